@@ -1,0 +1,1 @@
+"""Photometric stereo: normals and albedo from one view under many lights."""
