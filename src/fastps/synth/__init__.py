@@ -1,0 +1,1 @@
+"""Seeded synthetic scenes, for training and for the demo."""

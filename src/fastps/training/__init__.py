@@ -1,0 +1,1 @@
+"""Training: one loop, and a recipe for each network."""
