@@ -1,0 +1,1 @@
+"""Benchmarks of the ops and of whole features: see docs/benchmarks.md."""

@@ -1,0 +1,1 @@
+"""What the bench_*.py files share: case descriptions, measurement and reports."""
