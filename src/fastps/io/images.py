@@ -96,7 +96,7 @@ def write_image(path: str | Path, pixels: np.ndarray) -> None:
 
     pixels = np.ascontiguousarray(pixels)
     if suffix == ".png":
-        # One fixed filter and run-length matching: several times faster than the defaults, and about as small.
+        # One fixed filter and run-length matching: several times the default speed, and about as small.
         png = imagecodecs.PNG
         path.write_bytes(imagecodecs.png_encode(pixels, 1, strategy=png.STRATEGY.RLE, filter=png.FILTER.UP))
     elif suffix in (".jpg", ".jpeg"):

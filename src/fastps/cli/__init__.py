@@ -1,0 +1,1 @@
+"""The `fastps` command. Its modules import NumPy and torch only inside a running command."""
