@@ -1,0 +1,1 @@
+"""One photo to reflectance, shading, normals and light, and back again under other light."""
