@@ -1,0 +1,28 @@
+"""The refining network's per-observation stage, fused: features, a small MLP, and pooling over the lights."""
+
+import torch
+from torch import Tensor
+
+from fastps.ops import native
+from fastps.stereo.pooling import reference
+
+FEATURES = 12
+WIDTH = 32
+
+
+def pool_observations(*inputs: Tensor) -> Tensor:
+    """`reference.pool(reference.encode(*inputs))`, without storing the codes.
+
+    The observations, lights and normals are constants: only the query and the layers get gradients.
+    """
+    if inputs[0].is_cuda:
+        from fastps.stereo.pooling.triton_kernels import TritonPool
+
+        return TritonPool.apply(*(tensor.contiguous() for tensor in inputs))
+    if not inputs[0].is_cpu or (torch.is_grad_enabled() and any(tensor.requires_grad for tensor in inputs)):
+        return reference.pool(reference.encode(*inputs))
+    *observed, query, first, second, bias = inputs
+    pooled = query.new_empty(*query.shape[:2], 2 * WIDTH)
+    arguments = (*observed, query, first.T, second.T, bias)
+    native.kernels.pool_observations(pooled, *(tensor.contiguous() for tensor in arguments))
+    return pooled

@@ -1,0 +1,178 @@
+"""The per-observation stage in Triton. A program takes a block of pixels through all the lights."""
+
+import torch
+import triton
+import triton.language as tl
+from torch import Tensor
+
+BLOCK = 64
+_PADDED = tl.constexpr(16)  # features, as the matrix units need them
+_FEATURES = tl.constexpr(12)
+_WIDTH = tl.constexpr(32)
+
+
+@triton.jit
+def _light(lights, k):  # type: ignore[no-untyped-def]
+    return tl.load(lights + 3 * k), tl.load(lights + 3 * k + 1), tl.load(lights + 3 * k + 2)
+
+
+@triton.jit
+def _pixels(grey, lights, normals, count, pixels, inside):  # type: ignore[no-untyped-def]
+    """What all of a pixel's observations share."""
+    x = tl.load(normals, inside, 0.0)
+    y = tl.load(normals + pixels, inside, 0.0)
+    z = tl.load(normals + 2 * pixels, inside, 1.0)
+    inverse = tl.rsqrt((x + 1e-6) * (x + 1e-6) + y * y + 1e-20)
+    shown, expected = tl.zeros_like(x), tl.zeros_like(x)
+    sum_x, sum_y = 0.0, 0.0
+    k = 0
+    while k < count:
+        light_x, light_y, light_z = _light(lights, k)
+        value = tl.load(grey + k * pixels, inside, 0.0)
+        lit = tl.maximum(light_x * x + light_y * y + light_z * z, 0.0)
+        trust = lit / (1 + value * value)
+        shown += trust * value
+        expected += trust * lit
+        sum_x += light_x
+        sum_y += light_y
+        k += 1
+    albedo = (shown + 1e-3) / (expected + 1e-3)
+    return x, y, z, (x + 1e-6) * inverse, y * inverse, albedo, sum_x / count, sum_y / count
+
+
+@triton.jit
+def _describe(grey, tint, lights, k, pixels, inside, shared):  # type: ignore[no-untyped-def]
+    x, y, z, cos, sin, albedo, mean_x, mean_y = shared
+    light_x, light_y, light_z = _light(lights, k)
+    value = tl.load(grey + k * pixels, inside, 0.0)
+    facing = light_x * x + light_y * y + light_z * z
+    toward_half = (facing + z) * tl.rsqrt(2.001 + 2 * light_z)
+    predicted = albedo * tl.maximum(facing, 0.0)
+    error = value - predicted
+    residual = error / (tl.abs(error) + 0.1 * (value + predicted) + 0.01)
+    listed = (
+        2 * (light_x * cos + light_y * sin),
+        2 * (light_y * cos - light_x * sin),
+        2 * facing - 1,
+        4 * tl.sqrt(tl.maximum(1 - toward_half, 0.0)) - 1.5,
+        3 * value / (value + 0.15) - 2,
+        4 * value / (value + 3) - 1,
+        2 * residual,
+        6 * residual * ((light_x - mean_x) * cos + (light_y - mean_y) * sin),
+        6 * residual * ((light_y - mean_y) * cos - (light_x - mean_x) * sin),
+        2 * tl.load(tint + k * pixels, inside, 0.0),
+        tl.zeros_like(z) + (3 * light_z - 2),
+        3 * z - 2,
+    )
+    column = tl.arange(0, _PADDED)[None, :]
+    features = tl.zeros((x.shape[0], _PADDED), tl.float32)
+    for index in tl.static_range(_FEATURES):
+        features = tl.where(column == index, listed[index][:, None], features)
+    return features
+
+
+@triton.jit
+def _encode(features, layers):  # type: ignore[no-untyped-def]
+    query, first, second, bias = layers
+    hidden = tl.maximum(tl.dot(features, first) + query, 0.0)
+    return hidden, tl.maximum(tl.dot(hidden, second) + bias, 0.0)
+
+
+@triton.jit
+def pool_kernel(  # type: ignore[no-untyped-def]
+    grey, tint, lights, normals, query, first, second, bias,
+    pooled, grad_query, grad_layers, count, pixels,
+    BACKWARD: tl.constexpr, BLOCK: tl.constexpr,
+):  # fmt: skip
+    """Writes `pooled`; or, going backward, reads its gradient there and writes the other two."""
+    pixels = tl.cast(pixels, tl.int64)
+    blocks = tl.cdiv(pixels, BLOCK)
+    program = tl.program_id(0).to(tl.int64)
+    batch = program // blocks
+    pixel = program % blocks * BLOCK + tl.arange(0, BLOCK)
+    inside = pixel < pixels
+    grey += batch * count * pixels + pixel
+    tint += batch * count * pixels + pixel
+    lights += batch * count * 3
+    shared = _pixels(grey, lights, normals + batch * 3 * pixels + pixel, count, pixels, inside)
+
+    unit, feature = tl.arange(0, _WIDTH), tl.arange(0, _PADDED)
+    row = (batch * pixels + pixel)[:, None] * _WIDTH
+    second_weights = tl.load(second + unit[None, :] * _WIDTH + unit[:, None])
+    layers = (
+        tl.load(query + row + unit[None, :], inside[:, None], 0.0).to(tl.float32),
+        tl.load(first + unit[None, :] * _FEATURES + feature[:, None], feature[:, None] < _FEATURES, 0.0),
+        second_weights,
+        tl.load(bias + unit)[None, :],
+    )
+
+    total = tl.zeros((BLOCK, _WIDTH), tl.float32)
+    peak = tl.zeros((BLOCK, _WIDTH), tl.float32)
+    winner = tl.zeros((BLOCK, _WIDTH), tl.int32)
+    k = 0
+    while k < count:
+        _, code = _encode(_describe(grey, tint, lights, k, pixels, inside, shared), layers)
+        total += code
+        winner = tl.where(code > peak, k, winner)
+        peak = tl.maximum(peak, code)
+        k += 1
+
+    pooled += 2 * row + unit[None, :]
+    if not BACKWARD:
+        tl.store(pooled, total * (2 / count), inside[:, None])
+        tl.store(pooled + _WIDTH, peak, inside[:, None])
+    else:
+        grad_each = tl.load(pooled, inside[:, None], 0.0).to(tl.float32) * (2 / count)
+        grad_peak = tl.load(pooled + _WIDTH, inside[:, None], 0.0).to(tl.float32)
+        sum_hidden = tl.zeros((BLOCK, _WIDTH), tl.float32)
+        sum_code = tl.zeros((BLOCK, _WIDTH), tl.float32)
+        grad_first = tl.zeros((_PADDED, _WIDTH), tl.float32)
+        grad_second = tl.zeros((_WIDTH, _WIDTH), tl.float32)
+        k = 0
+        while k < count:
+            features = _describe(grey, tint, lights, k, pixels, inside, shared)
+            hidden, code = _encode(features, layers)
+            grad_code = tl.where(code > 0, grad_each + tl.where(winner == k, grad_peak, 0.0), 0.0)
+            grad_hidden = tl.where(hidden > 0, tl.dot(grad_code, tl.trans(second_weights)), 0.0)
+            grad_second += tl.dot(tl.trans(hidden), grad_code)
+            grad_first += tl.dot(tl.trans(features), grad_hidden)
+            sum_hidden += grad_hidden
+            sum_code += grad_code
+            k += 1
+        tl.store(grad_query + row + unit[None, :], sum_hidden, inside[:, None])
+        grad_layers += program * (_PADDED + _WIDTH + 1) * _WIDTH
+        tl.store(grad_layers + feature[:, None] * _WIDTH + unit[None, :], grad_first)
+        tl.store(grad_layers + (_PADDED + unit[:, None]) * _WIDTH + unit[None, :], grad_second)
+        tl.store(grad_layers + (_PADDED + _WIDTH) * _WIDTH + unit, tl.sum(sum_code, 0))
+
+
+def _launch(inputs: tuple[Tensor, ...], pooled: Tensor, gradients: tuple[Tensor, Tensor] | None) -> None:
+    batch, count, pixels = inputs[0].shape
+    with torch.cuda.device_of(pooled):
+        pool_kernel[(batch * triton.cdiv(pixels, BLOCK),)](
+            *inputs, pooled, *(gradients or (pooled, pooled)), count, pixels, gradients is not None, BLOCK
+        )
+
+
+class TritonPool(torch.autograd.Function):
+    @staticmethod
+    def forward(context: torch.autograd.function.FunctionCtx, *inputs: Tensor) -> Tensor:
+        context.save_for_backward(*inputs)
+        query = inputs[4]
+        pooled = query.new_empty(*query.shape[:2], 2 * _WIDTH.value)
+        _launch(inputs, pooled, None)
+        return pooled
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(
+        context: torch.autograd.function.BackwardCFunction, grad: Tensor
+    ) -> tuple[Tensor | None, ...]:
+        inputs = context.saved_tensors
+        batch, pixels, width = inputs[4].shape
+        grad_query = torch.empty_like(inputs[4])
+        # Each program writes its own share of the layers' gradients, so their sum has a fixed order.
+        shares = inputs[0].new_empty(batch * triton.cdiv(pixels, BLOCK), _PADDED.value + width + 1, width)
+        _launch(inputs, grad.contiguous(), (grad_query, shares))
+        first, second, bias = shares.sum(0).split([_PADDED.value, width, 1])
+        return None, None, None, None, grad_query, first[: _FEATURES.value].T, second.T, bias[0]

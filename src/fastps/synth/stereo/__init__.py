@@ -1,0 +1,1 @@
+"""Generated multi-light captures: rigs, shapes, materials, light transport and a camera."""

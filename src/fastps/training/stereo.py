@@ -1,0 +1,106 @@
+"""The recipe for the stereo networks: which batches they see, and their losses."""
+
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from fastps.stereo.networks import MosaicNet, build_network
+from fastps.stereo.networks.context import Context
+from fastps.stereo.networks.mosaic import MosaicOutput
+from fastps.stereo.networks.precision import fastest_precision
+from fastps.stereo.networks.refine import Refinement
+from fastps.synth.batch import StereoBatch
+from fastps.synth.random import Random
+from fastps.synth.stereo.generator import generate
+from fastps.training.datasets import open_dataset
+from fastps.weights import Record
+
+LIGHT_COUNTS = (3, 4, 4, 5, 6, 8, 10, 10, 10, 12, 16, 24, 32, 48, 64, 96, 96, 160, 256)
+_FULL_BATCH_LIGHTS = 64  # batches shrink beyond this many lights
+_EARLIER_STAGE = 0.15  # weight of a loss on anything but the final answer
+
+
+def angle(normals: Tensor, truth: Tensor) -> Tensor:
+    """Radians between unit vectors along axis 1, with a finite gradient where they agree."""
+    chord = ((normals - truth).square().sum(1) + 1e-8).sqrt()
+    return 2 * (chord / 2).clamp(max=0.999).asin()
+
+
+def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
+    return (values * mask).sum() / mask.expand_as(values).sum().clamp(min=1)
+
+
+class StereoRecipe:
+    def __init__(
+        self, network: str, configuration: str, data: Path | None = None, batch: int | None = None
+    ) -> None:
+        self.model = build_network(network, configuration)
+        self.record = Record(network, {"configuration": configuration})
+        self._dataset = open_dataset(data) if data else None
+        self._is_paper = configuration == "paper"
+        self._batch = batch
+
+    def losses(self, random: Random, progress: float) -> dict[str, Tensor]:
+        return self.score(self.draw(random))
+
+    def draw(self, random: Random) -> StereoBatch:
+        on_gpu = random.device.type == "cuda"
+        lights = random.host.choice(LIGHT_COUNTS)
+        if self._is_paper:
+            batch, size, dense_lights = self._batch or (8 if on_gpu else 1), self.model.tile, 1000
+        else:
+            batch, size = self._batch or (96 if on_gpu else 8), 48 if on_gpu else 16
+            dense_lights = 16 if isinstance(self.model, MosaicNet) else 0
+        batch = max(1, batch * _FULL_BATCH_LIGHTS // max(lights, _FULL_BATCH_LIGHTS))
+        if self._dataset is None:
+            return generate(random, batch, lights, size, dense_lights)
+        drawn = self._dataset.sample(
+            batch, lights, size, torch.Generator().manual_seed(random.host.getrandbits(63))
+        )
+        return StereoBatch(**{name: tensor.to(random.device) for name, tensor in vars(drawn).items()})
+
+    def score(self, batch: StereoBatch) -> dict[str, Tensor]:
+        with fastest_precision(batch.images.device):
+            context = self.model.survey(batch.samples, batch.lights)
+            output = self.model(batch.images, batch.mask, batch.lights, context)
+        if isinstance(self.model, MosaicNet):
+            error, extra = _mosaic_losses(self.model, output, batch)
+        else:
+            error, extra = _refine_losses(output, batch)
+        context_loss, gain_error = _context_losses(context, batch)
+        return {"loss": error + extra + context_loss, "degrees": error.rad2deg(), "gain error": gain_error}
+
+
+def _mosaic_losses(model: MosaicNet, output: MosaicOutput, batch: StereoBatch) -> tuple[Tensor, Tensor]:
+    """NE-Net's loss, and what LI-Net's adds to it. NE-Net has no part in the latter, so one sum trains both."""
+    scale = output.scale.unflatten(2, batch.mask.shape[1:])
+    truth, known = model.true_maps(batch.dense_images / (scale + 1e-12), batch.dense_lights)
+    difference = (output.dense - truth).abs()
+    share = batch.mask.flatten(1)[:, None] * (len(batch.mask) / batch.mask.sum().clamp(min=1))
+    by_cell = share @ difference
+    everywhere = masked_mean(by_cell, known > 0)
+    where_observed = masked_mean(by_cell, (known > 0) & (output.coverage > 0))
+    error = masked_mean(angle(output.normals, batch.normals), batch.mask)
+    return error, model.map_weight * (everywhere + where_observed)
+
+
+def _refine_losses(output: Refinement, batch: StereoBatch) -> tuple[Tensor, Tensor]:
+    *earlier, last = (angle(normals, batch.normals) for normals in output.stages)
+    # This likelihood is greatest where the expected error equals the mean error.
+    surprise = last.detach() / output.expected_error + output.expected_error.log()
+    return masked_mean(last, batch.mask), masked_mean(
+        _EARLIER_STAGE * sum(earlier) + 0.01 * surprise, batch.mask
+    )
+
+
+def _context_losses(context: Context, batch: StereoBatch) -> tuple[Tensor, Tensor]:
+    """The loss of all rounds, and the error of the last one's log gains."""
+    is_sampled = batch.samples.amax((1, 2)) > 0
+    loss = gain_error = batch.images.new_zeros(())
+    for log_gains, normals in context.rounds:
+        gain_error = (log_gains - batch.log_gains).abs().mean()
+        loss = loss + _EARLIER_STAGE * (
+            gain_error + 0.5 * masked_mean(angle(normals, batch.sample_normals), is_sampled)
+        )
+    return loss + gain_error, gain_error
