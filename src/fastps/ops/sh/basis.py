@@ -1,11 +1,12 @@
 """The real spherical harmonics of orders 0 to 2, and the weights that turn light into shading."""
 
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
-Bands = tuple[float, float, float]
+Bands = Sequence[float]
 
 LAMBERT: Bands = (math.pi, 2 * math.pi / 3, math.pi / 4)
 """The light is radiance and the result is irradiance on a matte surface."""

@@ -1,0 +1,241 @@
+"""Triton kernels for `sh_shade`. All tensors are contiguous.
+
+Along one axis, `fine` pixels sample `coarse` light cells. Pixel p lies at the exact fraction
+((2p + 1) coarse - fine) / (2 fine). Interval i, from 0 to `coarse`, holds those between cells i - 1 and i.
+"""
+
+import triton
+import triton.language as tl
+
+
+@triton.jit
+def _interval_start(interval, fine, coarse):
+    start = ((2 * interval - 1) * fine + coarse - 1) // (2 * coarse.to(tl.int64))
+    return tl.where(interval <= 0, 0, tl.minimum(start, fine))
+
+
+@triton.jit
+def _cell_weight(pixel, cell, fine, coarse, ACC: tl.constexpr):
+    """The weight of a cell at a pixel of either interval beside it."""
+    step = 2 * fine.to(tl.int64)
+    position = tl.minimum(tl.maximum((2 * pixel + 1) * coarse - fine, 0), step * (coarse - 1))
+    return (step - tl.abs(position - step * cell)).to(ACC) * (1 / step.to(ACC))
+
+
+@triton.jit
+def _load(pointer, mask, ACC: tl.constexpr):
+    return tl.load(pointer, mask, other=0.0).to(ACC)
+
+
+@triton.jit
+def _load_normals(pointer, plane, mask, ACC: tl.constexpr):
+    return (
+        _load(pointer, mask, ACC),
+        _load(pointer + plane, mask, ACC),
+        _load(pointer + plane + plane, mask, ACC),
+    )
+
+
+@triton.jit
+def _basis(x, y, z, WEIGHTS: tl.constexpr):
+    return (
+        tl.full(x.shape, WEIGHTS[0], x.dtype),
+        y * WEIGHTS[1],
+        z * WEIGHTS[2],
+        x * WEIGHTS[3],
+        x * y * WEIGHTS[4],
+        y * z * WEIGHTS[5],
+        (3 * z * z - 1) * WEIGHTS[6],
+        x * z * WEIGHTS[7],
+        (x * x - y * y) * WEIGHTS[8],
+    )
+
+
+@triton.jit
+def _dot(basis, light):
+    total = basis[0] * light[0]
+    for k in tl.static_range(1, 9):
+        total += basis[k] * light[k]
+    return total
+
+
+@triton.jit
+def _flat_tile(plane, COLUMNS: tl.constexpr):
+    """This program's image, its pixels' offsets in a plane and their mask, when rows do not matter."""
+    program = tl.program_id(0).to(tl.int64)
+    blocks = (plane - 1) // COLUMNS + 1
+    pixels = program % blocks * COLUMNS + tl.arange(0, COLUMNS)
+    return program // blocks, pixels, pixels < plane
+
+
+@triton.jit
+def _interval_tile(height, width, h, w, chunks, ROWS: tl.constexpr, COLUMNS: tl.constexpr, ACC: tl.constexpr):
+    """As `_flat_tile`, plus bilinear taps. The rows share an interval, so a thread loads each tap once."""
+    program = tl.program_id(0)
+    blocks = (width - 1) // COLUMNS + 1
+    columns = (program % blocks).to(tl.int64) * COLUMNS + tl.arange(0, COLUMNS)[None, :]
+    chunk = program // blocks % chunks
+    i = (program // blocks // chunks % (h + 1)).to(tl.int64)
+    image = (program // blocks // chunks // (h + 1)).to(tl.int64)
+    rows = _interval_start(i, height, h) + chunk * ROWS + tl.arange(0, ROWS)[:, None]
+    mask = (rows < _interval_start(i + 1, height, h)) & (columns < width)
+
+    # The right tap is always the next cell, which halves the address arithmetic.
+    left = ((2 * columns + 1) * w + width) // (2 * width.to(tl.int64)) - 1
+    left = tl.maximum(tl.minimum(left, w - 2), 0)
+    top, bottom = tl.maximum(i - 1, 0), tl.minimum(i, h - 1)
+    down, across = _cell_weight(rows, bottom, height, h, ACC), _cell_weight(columns, left + 1, width, w, ACC)
+    return image, rows * width + columns, mask, (top * w + left, bottom * w + left, w > 1, across, down)
+
+
+@triton.jit
+def _sample_row(left, has_right, across, ACC: tl.constexpr):
+    value = tl.load(left).to(ACC)
+    return value + across * (_load(left + 1, has_right, ACC) - value)
+
+
+@triton.jit
+def _light(global_sh, local_sh, channel, cells, taps, COARSE: tl.constexpr, ACC: tl.constexpr):
+    """The nine coefficients of one channel. Without COARSE, `taps` is the pixels and their mask."""
+    light = ()
+    for k in tl.static_range(9):
+        if local_sh is None:
+            value = tl.load(global_sh + channel * 9 + k).to(ACC)
+        else:
+            source = local_sh + (channel * 9 + k) * cells
+            if COARSE:
+                top, bottom, has_right, across, down = taps
+                value = _sample_row(source + top, has_right, across, ACC)
+                rise = _sample_row(source + bottom, has_right, across, ACC) - value
+            else:
+                pixels, mask = taps
+                value = _load(source + pixels, mask, ACC)
+            if global_sh is not None:
+                value += tl.load(global_sh + channel * 9 + k).to(ACC)
+            if COARSE:
+                value += down * rise
+        light = light + (value,)  # noqa: RUF005 (Triton has no unpacking)
+    return light
+
+
+# An unknown `width` keeps loads scalar, which gives each thread one whole column of an interval tile.
+@triton.jit(do_not_specialize=["height", "width", "h", "w", "chunks"])
+def shade(
+    normals, global_sh, local_sh, albedo, out,
+    plane, cells, height, width, h, w, chunks,
+    CHANNELS: tl.constexpr, WEIGHTS: tl.constexpr, ACC: tl.constexpr,
+    COARSE: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr,
+):  # fmt: skip
+    if COARSE:
+        image, pixels, mask, taps = _interval_tile(height, width, h, w, chunks, ROWS, COLUMNS, ACC)
+    else:
+        image, pixels, mask = _flat_tile(plane, COLUMNS)
+        taps = pixels, mask
+    x, y, z = _load_normals(normals + image * 3 * plane + pixels, plane, mask, ACC)
+    basis = _basis(x, y, z, WEIGHTS)
+    for c in range(CHANNELS):
+        channel = image * CHANNELS + c
+        shading = _dot(basis, _light(global_sh, local_sh, channel, cells, taps, COARSE, ACC))
+        if albedo is not None:
+            shading *= _load(albedo + channel * plane + pixels, mask, ACC)
+        tl.store(out + channel * plane + pixels, shading, mask)
+
+
+@triton.jit(do_not_specialize=["height", "width", "h", "w", "chunks"])
+def shade_backward(
+    grad, normals, global_sh, local_sh, albedo, grad_normals, global_sums, grad_local, grad_albedo,
+    plane, cells, height, width, h, w, chunks,
+    CHANNELS: tl.constexpr, WEIGHTS: tl.constexpr, ACC: tl.constexpr,
+    COARSE: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr,
+):  # fmt: skip
+    """Every gradient but those of the lights beside a coarse one. `global_sums` is (programs, 9C)."""
+    if COARSE:
+        image, pixels, mask, taps = _interval_tile(height, width, h, w, chunks, ROWS, COLUMNS, ACC)
+    else:
+        image, pixels, mask = _flat_tile(plane, COLUMNS)
+        taps = pixels, mask
+    x, y, z = _load_normals(normals + image * 3 * plane + pixels, plane, mask, ACC)
+    basis = _basis(x, y, z, WEIGHTS)
+    dx, dy, dz = tl.zeros_like(x), tl.zeros_like(x), tl.zeros_like(x)
+    for c in range(CHANNELS):
+        channel = image * CHANNELS + c
+        light = _light(global_sh, local_sh, channel, cells, taps, COARSE, ACC)
+        upstream = _load(grad + channel * plane + pixels, mask, ACC)
+        g = upstream
+        if albedo is not None:
+            g *= _load(albedo + channel * plane + pixels, mask, ACC)
+        if grad_albedo is not None:
+            tl.store(grad_albedo + channel * plane + pixels, upstream * _dot(basis, light), mask)
+        if grad_normals is not None:
+            xy, yz, xz = light[4] * WEIGHTS[4], light[5] * WEIGHTS[5], light[7] * WEIGHTS[7]
+            squares = light[8] * (2 * WEIGHTS[8])
+            dx += g * (light[3] * WEIGHTS[3] + xy * y + xz * z + squares * x)
+            dy += g * (light[1] * WEIGHTS[1] + xy * x + yz * z - squares * y)
+            dz += g * (light[2] * WEIGHTS[2] + yz * y + xz * x + light[6] * (6 * WEIGHTS[6]) * z)
+        for k in tl.static_range(9):
+            if grad_local is not None:
+                tl.store(grad_local + (channel * 9 + k) * plane + pixels, g * basis[k], mask)
+            if global_sums is not None:
+                tl.store(
+                    global_sums + (tl.program_id(0).to(tl.int64) * CHANNELS + c) * 9 + k, tl.sum(g * basis[k])
+                )
+    if grad_normals is not None:
+        target = grad_normals + image * 3 * plane + pixels
+        tl.store(target, dx, mask)
+        tl.store(target + plane, dy, mask)
+        tl.store(target + plane + plane, dz, mask)
+
+
+@triton.jit(do_not_specialize=["height", "width", "h", "w", "splits", "split_rows", "reach"])
+def coarse_light_backward(
+    grad, normals, albedo, sums,
+    plane, height, width, h, w, splits, split_rows, reach,
+    CHANNELS: tl.constexpr, WEIGHTS: tl.constexpr, ACC: tl.constexpr,
+    GROUP: tl.constexpr, ROWS: tl.constexpr, CELLS: tl.constexpr, COLUMNS: tl.constexpr,
+):  # fmt: skip
+    """Each cell gathers from the pixels that it reaches, so that no atomics reorder the sum.
+
+    A program sums `split_rows` pixel rows for CELLS cells and GROUP channels. `sums` is
+    (B, 9C, h, w, splits). A cell reaches at most `reach` pixel columns.
+    """
+    program = tl.program_id(0)
+    blocks = tl.cdiv(w, CELLS)
+    j = (program % blocks).to(tl.int64) * CELLS + tl.arange(0, CELLS)[:, None]
+    split = program // blocks % splits
+    i = (program // blocks // splits % h).to(tl.int64)
+    channel = (program // blocks // splits // h).to(tl.int64) * GROUP
+    normals += channel // CHANNELS * 3 * plane
+
+    row = _interval_start(i, height, h) + split * split_rows
+    last_row = tl.minimum(row + split_rows, _interval_start(i + 2, height, h))
+    first_column, last_column = _interval_start(j, width, w), _interval_start(j + 2, width, w)
+
+    totals = ()
+    for _ in tl.static_range(9 * GROUP):
+        totals = totals + (tl.zeros((CELLS, COLUMNS), ACC),)  # noqa: RUF005
+    while row < last_row:
+        done = 0
+        while done < reach:
+            columns = first_column + done + tl.arange(0, COLUMNS)[None, :]
+            across = _cell_weight(columns, j, width, w, ACC)
+            for r in tl.static_range(ROWS):
+                pixels = (row + r) * width + columns
+                mask = (columns < last_column) & (row + r < last_row)
+                weight = across * _cell_weight(row + r, i, height, h, ACC)
+                x, y, z = _load_normals(normals + pixels, plane, mask, ACC)
+                basis = _basis(x, y, z, WEIGHTS)
+                updated = ()
+                for c in tl.static_range(GROUP):
+                    g = weight * _load(grad + (channel + c) * plane + pixels, mask, ACC)
+                    if albedo is not None:
+                        g *= _load(albedo + (channel + c) * plane + pixels, mask, ACC)
+                    for k in tl.static_range(9):
+                        updated = updated + (totals[c * 9 + k] + g * basis[k],)  # noqa: RUF005
+                totals = updated
+            done += COLUMNS
+        row += ROWS
+    # Storing from the first column of the whole tile spares each sum a trip through shared memory.
+    lane = tl.arange(0, COLUMNS)[None, :]
+    for n in tl.static_range(9 * GROUP):
+        target = sums + (((channel * 9 + n) * h + i) * w + j) * splits + split
+        tl.store(target + lane, tl.sum(totals[n], 1, keep_dims=True), (j < w) & (lane == 0))
