@@ -1,10 +1,13 @@
-"""The public `observation_maps`: its checks, shapes and autograd."""
+"""The public `observation_maps`."""
 
+from operator import index
 from typing import Literal, overload
 
+import torch
 from torch import Tensor
 
-from fastps.ops.observations import reference
+from fastps.ops.checks import check_float, is_autocasting, sum_dtype
+from fastps.ops.observations.operators import check_shapes, forward
 
 Mode = Literal["nearest", "bilinear"]
 Layout = Literal["mosaic", "pixels"]
@@ -50,8 +53,9 @@ def observation_maps(
 
     Args:
         images: (B, K, C, H, W), one image per light.
-        lights: (B, K, 3) unit vectors toward distant lights, or (B, K, 3, H, W) for near ones.
-        size: Cells along each side of a map.
+        lights: (B, K, 3) unit vectors toward distant lights, or (B, K, 3, H, W) for near ones. Keep them in
+            float32 beside half-precision images.
+        size: Cells along each side of a map, at most 1024.
         mode: "nearest" puts a light in cell floor(u), as CNN-PS does. "bilinear" spreads it over four cells,
             ignoring weights under 1e-6, and is differentiable in the lights too.
         layout: "mosaic" gives (B, C, H * size, W * size), and "pixels" gives (B * H * W, C, size, size).
@@ -64,25 +68,26 @@ def observation_maps(
         >>> observation_maps(images, lights / lights.norm(dim=-1, keepdim=True)).shape
         torch.Size([1, 3, 128, 192])
     """
-    _check(images, lights, size, mode, layout)
-    maps, coverage = reference.observation_maps(
-        images, lights, size, mode == "bilinear", layout == "mosaic", normalize
-    )
-    return (maps, coverage) if return_coverage else maps
-
-
-def _check(images: Tensor, lights: Tensor, size: int, mode: str, layout: str) -> None:
-    if images.ndim != 5:
-        raise ValueError(f"expected images of shape (B, K, C, H, W), got {tuple(images.shape)}")
-    batch, count, _, height, width = images.shape
-    if lights.shape != (batch, count, 3, height, width)[: 5 if lights.ndim == 5 else 3]:
-        raise ValueError(
-            f"expected lights of shape {(batch, count, 3)} or {(batch, count, 3, height, width)}, "
-            f"got {tuple(lights.shape)}"
-        )
-    if size < 1:
-        raise ValueError(f"expected size of at least 1, got {size}")
+    check_float("images", images)
+    check_float("lights", lights)
+    dtype = sum_dtype(images.dtype)
+    if lights.dtype != dtype:
+        if lights.dtype != images.dtype and not is_autocasting(images):
+            expected = dtype if dtype == images.dtype else f"{images.dtype} or {dtype}"
+            raise TypeError(f"expected lights to be {expected} for these images, got {lights.dtype}")
+        lights = lights.to(dtype)
     if mode not in ("nearest", "bilinear"):
         raise ValueError(f"expected mode 'nearest' or 'bilinear', got {mode!r}")
     if layout not in ("mosaic", "pixels"):
         raise ValueError(f"expected layout 'mosaic' or 'pixels', got {layout!r}")
+    if not isinstance(size, int | torch.SymInt):
+        size = index(size)
+    check_shapes(images, lights, size)
+
+    bilinear, mosaic = mode == "bilinear", layout == "mosaic"
+    maps = forward(images, lights, size, bilinear, mosaic, bool(normalize), True)
+    if not return_coverage:
+        return maps
+    pixels = lights.shape[3:] or (1, 1)
+    ones = images.new_ones(()).expand(*lights.shape[:2], 1, *pixels)
+    return maps, forward(ones, lights, size, bilinear, mosaic, False, False)

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from fastps.ops.checks import sum_dtype
+
 # A lighter weight is the rounding error of a light that sits on a cell. Dropping it keeps that light out of
 # the neighbouring cells, and bounds the gradient of a cell's mean, which grows as 1 / coverage.
 MIN_WEIGHT = 1e-6
@@ -10,8 +12,10 @@ MIN_WEIGHT = 1e-6
 
 def footprints(lights: Tensor, size: int, bilinear: bool) -> tuple[Tensor, Tensor]:
     """Lights (..., K, 3) -> the cells they fall in and their weights there, each (..., K or 4K)."""
-    known = ~lights[..., :2].isnan().any(-1, keepdim=True)
-    position = ((torch.where(known, lights[..., :2], 0) + 1) / 2 * (size - 1)).clamp(0, size - 1)
+    xy = lights[..., :2]
+    known = ~xy.isnan().any(-1, keepdim=True)
+    clamped = torch.where(xy.abs() < 1, xy, torch.where(xy > 0, 1, -1))  # no gradient at or past the edge
+    position = (clamped + 1) / 2 * (size - 1)
     low = position.detach().floor()
     column, row = low.long().unbind(-1)
     if not bilinear:
@@ -21,6 +25,10 @@ def footprints(lights: Tensor, size: int, bilinear: bool) -> tuple[Tensor, Tenso
     weights = torch.cat([known[..., 0] * v * u for v in (1 - y, y) for u in (1 - x, x)], -1)
     # A corner past the map's edge has no weight, so any cell will do for it.
     return cells.clamp(max=size * size - 1), torch.where(weights >= MIN_WEIGHT, weights, 0)
+
+
+def sum_by_cell(terms: Tensor, cells: Tensor, size: int) -> Tensor:
+    return terms.new_zeros(*terms.shape[:-1], size * size).scatter_add(-1, cells.expand_as(terms), terms)
 
 
 def arrange(maps: Tensor, size: int, mosaic: bool) -> Tensor:
@@ -33,23 +41,30 @@ def arrange(maps: Tensor, size: int, mosaic: bool) -> Tensor:
 
 
 def observation_maps(
-    images: Tensor, lights: Tensor, size: int, bilinear: bool, mosaic: bool, normalize: bool
-) -> tuple[Tensor, Tensor]:
-    """Images (B, K, C, H, W) and lights (B, K, 3) or (B, K, 3, H, W) -> maps and coverage."""
-    dtype = torch.promote_types(images.dtype, torch.float32)
+    images: Tensor,
+    lights: Tensor,
+    size: int,
+    bilinear: bool,
+    mosaic: bool,
+    normalize: bool,
+    average: bool = True,
+) -> Tensor:
+    """Images (B, K, C, H, W) and lights (B, K, 3) or (B, K, 3, H, W) -> maps.
+
+    Without `average` a cell holds its lights' weighted sum, so that images of ones give the coverage.
+    """
+    dtype = sum_dtype(images.dtype)
     values = images.to(dtype).permute(0, 3, 4, 2, 1)  # (B, H, W, C, K)
     if normalize and values.numel() > 0:
         peak = values.amax((-2, -1), keepdim=True)
         values = values / torch.where(peak <= 0, 1, peak)
 
-    lights = lights.to(dtype)
     rigs = lights.permute(0, 3, 4, 1, 2) if lights.ndim == 5 else lights[:, None, None]
-    cells, weights = footprints(rigs.unsqueeze(3), size, bilinear)  # (B, H or 1, W or 1, 1, K or 4K)
-    coverage = weights.new_zeros(*cells.shape[:-1], size * size).scatter_add(-1, cells, weights)
-    shares = weights / torch.where(weights > 0, coverage.gather(-1, cells), 1)
-
+    cells, shares = footprints(rigs.to(dtype).unsqueeze(3), size, bilinear)  # (B, H or 1, W or 1, 1, K or 4K)
+    lands = shares > 0
+    if average:
+        shares = shares / torch.where(lands, sum_by_cell(shares, cells, size).gather(-1, cells), 1)
     if bilinear:
         values = values.repeat(1, 1, 1, 1, 4)
-    terms = torch.where(weights > 0, values, 0) * shares
-    maps = terms.new_zeros(*terms.shape[:-1], size * size).scatter_add(-1, cells.expand_as(terms), terms)
-    return arrange(maps, size, mosaic).to(images.dtype), arrange(coverage, size, mosaic).to(images.dtype)
+    maps = sum_by_cell(torch.where(lands, values, 0) * shares, cells, size)
+    return arrange(maps, size, mosaic).to(images.dtype)
