@@ -129,18 +129,21 @@ void backward(const Tensor& grad_images, const Tensor& grad_lights, const Tensor
       const Block block = blocks[index];
       if (options.normalize || grad_lights) at.values.template read<T>(images, block, channels);
       at.read_lights(block);
-      const bool transposing = !near && at.maps.has_adjacent_cells();
       for (int64_t group = 0; group * kLanes<T> < block.count; ++group) {
         at.seek(block, group);
         const Vec<R> peak = options.normalize ? at.normalize(group) : Vec<R>{};
         if (near || group == 0) std::fill_n(grad_shares.data(), grad_entries, Vec<R>{});
         for (int64_t c = 0; c < channels; ++c) {
-          if (transposing) at.maps.read(c, at.grid.data());
+          if (!near) at.maps.read(c, at.grid.data());
           for (int64_t k = 0, p = c; k < count; ++k, p += channels) {
             Vec<R> grad{};
             for (int64_t e = k * corners; e < (k + 1) * corners; ++e) {
-              const Vec<R> grad_cell =
-                  transposing ? at.grid.get(at.rig.cell[e]) : at.maps.gather(c, at.rig.cell[e]);
+              Vec<R> grad_cell;
+              if constexpr (near) {
+                grad_cell = at.maps.read(c, at.rig.cell[e]);
+              } else {
+                grad_cell = at.grid.get(at.rig.cell[e]);
+              }
               grad += at.rig.share[e] * grad_cell;
               if (grad_entries) grad_shares[e] += at.values(p, group) * grad_cell;
             }

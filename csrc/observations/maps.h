@@ -53,18 +53,19 @@ class Maps {
         tiles_per_run_(ceil_div(run_, kTile)),
         tile_count_(size_ * size_ / run_ * tiles_per_run_),
         streaming_(should_stream<T>(maps, run_)),
-        used_(tile_count_) {
+        used_(tile_count_),
+        lit_(size_ * size_) {
     std::fill_n(used_.data(), tile_count_, true);
   }
-
-  bool has_adjacent_cells() const { return column_ == 1; }
 
   // Says that all other cells are empty, which spares their tiles.
   void use_only(const int32_t* cells, int64_t count) {
     std::fill_n(used_.data(), tile_count_, false);
+    std::fill_n(lit_.data(), size_ * size_, false);
     const int32_t run = run_;
     for (const int32_t* cell = cells; cell < cells + count; ++cell) {
-      if (*cell < size_ * size_) used_[*cell / run * tiles_per_run_ + *cell % run / kTile] = true;
+      if (*cell < size_ * size_)
+        lit_[*cell] = used_[*cell / run * tiles_per_run_ + *cell % run / kTile] = true;
     }
   }
 
@@ -82,6 +83,7 @@ class Maps {
   void write(int64_t channel, const Vec<R>* grid) const {
     const int lanes = lanes_;
     const bool streaming = streaming_;
+    const int64_t ahead = kPixels * x_;
     for_each_tile(channel, [&](bool used, int64_t cell, int64_t offset, int64_t count) {
       const auto put = [&](auto part) __attribute__((always_inline)) {
 #pragma GCC unroll 16
@@ -93,6 +95,7 @@ class Maps {
             if (streaming) {
               stream(target + j, part(i + j));
             } else if (j < count) {
+              prefetch(target + j, ahead);
               store(target + j, part(i + j), count - j);
             }
           }
@@ -108,13 +111,24 @@ class Maps {
     });
   }
 
-  // Needs adjacent cells.
+  // Reads the cells in use.
   void read(int64_t channel, Vec<R>* grid) const {
+    const int64_t ahead = kPixels * x_;  // the next vector's maps
     for_each_tile(channel, [&](bool used, int64_t cell, int64_t offset, int64_t count) {
-      for (int j = 0; used && j < count; j += kPixels) {
+      if (!used) return;
+      if (column_ != 1) {
+        for (int j = 0; j < count; ++j) {
+          if (lit_[cell + j]) grid[cell + j] = gather([&](int) { return offset + j * column_; });
+        }
+        return;
+      }
+      for (int j = 0; j < count; j += kPixels) {
         Vec<R> square[kPixels];
 #pragma GCC unroll 16
-        for (int i = 0; i < kPixels; ++i) square[i] = load(origins_[i] + offset + j, count - j);
+        for (int i = 0; i < kPixels; ++i) {
+          if (j == 0) prefetch(origins_[i] + offset, ahead);
+          square[i] = load(origins_[i] + offset + j, count - j);
+        }
         transpose<R>(square);
 #pragma GCC unroll 16
         for (int i = 0; i < kPixels; ++i) grid[cell + j + i] = square[i];
@@ -122,27 +136,35 @@ class Maps {
     });
   }
 
-  // One cell of each lane's map, straight from the tensor.
-  template <class Index>
-  FASTPS_INLINE Vec<R> gather(int64_t channel, const Index& cell) const {
-    const Ints<R> cells = Ints<R>{} + cell;
+  // Reads a different cell in each lane.
+  FASTPS_INLINE Vec<R> read(int64_t channel, Ints<R> cells) const {
     const Ints<R> lands = cells < int32_t(size_ * size_);
-    const Ints<R> inside = lands ? cells : 0;
-    const Ints<R> rows = convert<Ints<R>>((convert<Vec<R>>(inside) + R(0.5)) / R(size_));
-    const Ints<R> columns = inside - rows * int32_t(size_);
-    T lanes[kPixels];
-    for (int i = 0; i < kPixels; ++i)
-      lanes[i] = origins_[i][channel * channel_ + rows[i] * row_ + columns[i] * column_];
-    return lands ? load(lanes) : Vec<R>{};
+    cells &= lands;
+    const Ints<R> rows = convert<Ints<R>>((convert<Vec<R>>(cells) + R(0.5)) / R(size_));
+    const Ints<R> columns = cells - rows * int32_t(size_);
+    const Vec<R> values =
+        gather([&](int i) { return channel * channel_ + rows[i] * row_ + columns[i] * column_; });
+    return lands ? values : Vec<R>{};
   }
 
  private:
+  template <class Offset>
+  FASTPS_INLINE Vec<R> gather(Offset&& offset) const {
+    T lanes[kPixels];
+    for (int i = 0; i < kPixels; ++i) {
+      const T* source = origins_[i] + offset(i);
+      prefetch(source, kPixels * x_);
+      lanes[i] = *source;
+    }
+    return load(lanes);
+  }
+
   template <class Body>
   FASTPS_INLINE void for_each_tile(int64_t channel, Body&& body) const {
     const bool* used = used_.data();
     for (int64_t cell = 0, offset = channel * channel_; cell < size_ * size_; cell += run_, offset += row_) {
       for (int64_t i = 0; i < run_; i += kTile)
-        body(*used++, cell + i, offset + i, std::min<int64_t>(kTile, run_ - i));
+        body(*used++, cell + i, offset + i * column_, std::min<int64_t>(kTile, run_ - i));
     }
   }
 
@@ -152,7 +174,7 @@ class Maps {
   int64_t run_;                                     // the evenly spaced cells: a row, or the whole map
   int64_t tiles_per_run_, tile_count_;
   bool streaming_;
-  Scratch<bool> used_;
+  Scratch<bool> used_, lit_;  // by tile and by cell
   T* origins_[kPixels];
   int lanes_;
 };

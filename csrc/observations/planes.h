@@ -9,6 +9,13 @@
 
 namespace fastps::FASTPS_ISA::observations {
 
+// Fetches into the second-level cache. The address may lie outside any buffer.
+template <class T>
+FASTPS_INLINE void prefetch(const T* base, int64_t offset) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(base) + offset * sizeof(T)), 0,
+                     2);
+}
+
 // Whether an output, written in runs of `run` elements, outgrows the cache and consists of whole lines.
 template <class T>
 bool should_stream(const Tensor& output, int64_t run) {
@@ -24,7 +31,7 @@ struct Block {
 struct Blocks {
   explicit Blocks(const Tensor& images)
       : pixels(images.shape[3] * images.shape[4]),
-        length(std::clamp<int64_t>((1 << 16) / (images.shape[1] * images.shape[2] + 1) / 64 * 64, 64, 256)),
+        length(std::clamp<int64_t>((1 << 17) / (images.shape[1] * images.shape[2] + 1) / 64 * 64, 64, 256)),
         per_item(ceil_div(pixels, length)),
         count(images.shape[0] * per_item) {}
 
@@ -52,6 +59,7 @@ class Planes {
     const int64_t* stride = tensor.stride;
     const bool flat = stride[3] == tensor.shape[4] * stride[4];
     const int64_t width = tensor.shape[4] * (flat ? tensor.shape[3] : 1), step = stride[4];
+    const int64_t ahead = stride[1] * (channels == 1 ? 8 : 4);
     const T* item = tensor.data<const T>() + block.batch * stride[0];
     for (int64_t done = 0, count; done < block.count; done += count) {
       const int64_t row = (block.first + done) / width, column = (block.first + done) % width;
@@ -61,8 +69,10 @@ class Planes {
           const T* source = item + k * stride[1] + c * stride[2] + row * stride[3] + column * step;
           R* target = plane(k * tensor.shape[2] + c) + done;
           store(target + count, Vec<R>{});
-          for (int64_t i = 0; i < count; i += kLanes<R>)
+          for (int64_t i = 0; i < count; i += kLanes<R>) {
+            prefetch(source + i * step, ahead);
             store(target + i, load(source + i * step, count - i, step));
+          }
         }
       }
     }

@@ -47,9 +47,9 @@ def observation_maps(
 ) -> Tensor | tuple[Tensor, Tensor]:
     """Scatter each pixel's K observations into a `size` x `size` map indexed by light direction.
 
-    A light l lands at u = (l + 1) / 2 * (size - 1), clamped to the map: the column comes from x and the row
-    from y, so rows grow with +y. A cell holds the weighted mean of its lights, or zero if it has none. A light
-    whose x or y is NaN lands nowhere.
+    A light l lands at u = (l + 1) / 2 * (size - 1), clamped to the map: the column comes from x and the
+    row from y, so rows grow with +y. A cell holds the weighted mean of its lights, or zero if it has none.
+    A light whose x or y is NaN lands nowhere.
 
     Args:
         images: (B, K, C, H, W), one image per light.

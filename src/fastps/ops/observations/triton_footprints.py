@@ -157,7 +157,7 @@ def lights_backward(
     LIGHTS: tl.constexpr,
     PIXELS: tl.constexpr,
 ):
-    """share = weight / coverage, so grad_weight = (grad_share - its weighted mean over the cell) / coverage."""
+    """grad_weight = (grad_share - its weighted mean over the cell) / coverage."""
     program, k = split_block(tl.program_id(0), count, LIGHTS)
     batch, rig = split_block(program, rigs, PIXELS)
     batch, k, rig = batch.to(tl.int64), k.to(tl.int64)[:, None], rig[None, :]
