@@ -1,5 +1,6 @@
 """The entry point, and the list of commands."""
 
+import logging
 import sys
 from typing import Annotated
 
@@ -8,16 +9,20 @@ import typer
 import fastps
 from fastps.cli import train
 from fastps.cli.console import complain, say
+from fastps.cli.decompose import decompose
 from fastps.cli.demo import demo
 from fastps.cli.evaluate import evaluate
 from fastps.cli.reconstruct import reconstruct
+from fastps.cli.relight import relight
+from fastps.cli.train_glosh import train_glosh
 from fastps.errors import InputError
 
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for command in (demo, reconstruct, evaluate):
+for command in (demo, reconstruct, decompose, relight, evaluate):
     app.command()(command)
+train.app.command("glosh")(train_glosh)
 app.add_typer(train.app, name="train")
 
 
@@ -38,6 +43,8 @@ def _options(
 
 def main(arguments: list[str] | None = None) -> None:
     """Run the command line, and exit. A user's mistake ends in one message and status 1."""
+    for decoder in ("tifffile", "imagecodecs"):  # their remarks name no file; real damage raises
+        logging.getLogger(decoder).disabled = True
     try:
         app(arguments, prog_name="fastps")
     except InputError as error:

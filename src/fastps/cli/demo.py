@@ -20,7 +20,7 @@ def demo(
     weights: options.Weights = None,
     device: options.Device = None,
 ) -> None:
-    """Render a capture, reconstruct it and measure the error against the truth."""
+    """Reconstruct a rendered capture and print the error."""
     from fastps.evaluation.metrics import angular_error
     from fastps.stereo.outputs import write_reconstruction
     from fastps.synth.demo import demo_capture

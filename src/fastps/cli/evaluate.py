@@ -28,8 +28,8 @@ def evaluate(
     weights: options.Weights = None,
     device: options.Device = None,
 ) -> None:
-    """Score a method on a benchmark, which is told by the folder's layout."""
-    from fastps.evaluation import diligent
+    """Score on DiLiGenT, MIT or IIW, told by the layout."""
+    from fastps.evaluation import diligent, intrinsic
 
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder")
@@ -46,8 +46,19 @@ def evaluate(
                 output=output,
                 progress=progress,
             )
+        elif not intrinsic.recognises(folder):
+            raise InputError(
+                f"{folder}: is laid out neither as DiLiGenT (captures with Normal_gt.mat), "
+                "as MIT (folders with reflectance.png) nor as IIW (photos with .json files)"
+            )
+        elif lights or withhold_intensities or method != DEFAULT_METHOD:
+            raise InputError(
+                f"{folder}: holds single photos; --method and the light options are for DiLiGenT"
+            )
         else:
-            raise InputError(f"{folder}: holds no DiLiGenT object (a capture with Normal_gt.mat)")
+            scores = intrinsic.evaluate(
+                folder, weights=weights, device=device, output=output, progress=progress
+            )
 
     digits = scores.digits if isinstance(scores.digits, list) else [scores.digits] * len(scores.columns)
     rows = [

@@ -57,9 +57,7 @@ def evaluate(
             capture = replace(capture, stored_intensities=None)
         truth = _read_truth(path, capture)
         scored = capture.mask & truth.any(axis=2)
-        draws = [
-            draw_lights(capture.lights, count or len(capture.lights), trials, str(path)) for count in counts
-        ]
+        draws = [draw_lights(capture.lights, count, trials, str(path)) for count in counts]
         total, done = sum(map(len, draws)), 0
         rows[name] = []
         for subsets in draws:
@@ -88,15 +86,15 @@ def evaluate(
     return scores
 
 
-def draw_lights(lights: np.ndarray, count: int, trials: int, source: str) -> list[np.ndarray | slice]:
+def draw_lights(lights: np.ndarray, count: int | None, trials: int, source: str) -> list[np.ndarray | slice]:
     """The lights of each trial: `default_rng(seed).choice(K, count, replace=False)` for seeds 0, 1, ...
 
     A seed whose lights lie in one plane, which happens with three or four, is passed over.
     """
+    if count is None or count == len(lights):
+        return [slice(None)]
     if not 3 <= count <= len(lights):
         raise InputError(f"{source}: can be scored at 3 to {len(lights)} lights, not at {count}")
-    if count == len(lights):
-        return [slice(None)]
     draws = (
         np.random.default_rng(seed).choice(len(lights), count, replace=False) for seed in range(100 * trials)
     )

@@ -150,11 +150,16 @@ def _read_tiff(path: Path) -> StoredImage:
             raise InputError(f"{path}: the TIFF is truncated")
         model, models = page.photometric, tifffile.PHOTOMETRIC
         decodes_to_rgb = model == models.YCBCR and page.compression == tifffile.COMPRESSION.JPEG
-        if model not in (models.MINISBLACK, models.MINISWHITE, models.RGB) and not decodes_to_rgb:
+        if (
+            model not in (models.MINISBLACK, models.MINISWHITE, models.RGB, models.PALETTE)
+            and not decodes_to_rgb
+        ):
             raise InputError(f"{path}: the image is {models(model).name}; save it as RGB or grey")
         pixels = page.asarray()
         if page.axes == "SYX":
             pixels = np.moveaxis(pixels, 0, -1)
+        if model == models.PALETTE and page.colormap is not None:
+            pixels = page.colormap.T.take(pixels, axis=0)
         if model == models.MINISWHITE:
             pixels = ~pixels
         if pixels.dtype == bool:

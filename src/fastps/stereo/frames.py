@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 
 from fastps.io.curves import LINEAR, Curve, has_table
+from fastps.ops.memory import empty
+from fastps.ops.native import kernels
 
 
 class Frames:
@@ -40,8 +42,11 @@ class Frames:
         self.stored = share(images).to(device)
         self.count, self.height, self.width, self.channels = self.stored.shape
         self.device = self.stored.device
+        self.native = (
+            self.stored.is_cpu and self.stored.dtype in _NATIVE_TYPES
+        )  # whether C++ kernels read them
 
-        self.scale = torch.ones(self.count, self.channels, device=self.device)  # applied after the table
+        self.scale = torch.ones(self.count, self.channels, dtype=torch.float32, device=self.device)
         if self.table is not None:
             self.table = self.table.to(self.device)
         elif not self.stored.is_floating_point():
@@ -57,7 +62,12 @@ class Frames:
 
     def region(self, rows: slice, columns: slice) -> Tensor:
         """A rectangle of every frame, (K, C, h, w), newly allocated."""
-        return self._linear(self.stored[:, rows, columns].permute(0, 3, 1, 2))
+        stored = self.stored[:, rows, columns]
+        if not self.native:
+            return self._linear(stored.permute(0, 3, 1, 2))
+        values = empty(self.scale, (self.count, self.channels, *stored.shape[1:3]))
+        kernels.linear_frames(stored, self.scale, self.table, values)
+        return values
 
     def pixels(self, rows: Tensor, columns: Tensor) -> Tensor:
         """The P pixels at (rows, columns) of every frame, (K, C, P), newly allocated."""
@@ -75,6 +85,7 @@ class Frames:
         return values.nan_to_num_(0, 0, 0) if stored.is_floating_point() else values
 
 
+_NATIVE_TYPES = (torch.uint8, torch.uint16, torch.float16, torch.bfloat16, torch.float32, torch.float64)
 _SIGNED = {torch.uint16: torch.int16, torch.uint32: torch.int32, torch.uint64: torch.int64}
 
 
@@ -82,6 +93,8 @@ def share(array: np.ndarray | Tensor) -> Tensor:
     """A tensor on the array's own memory, for reading. Only layouts that torch cannot address are copied."""
     if isinstance(array, Tensor):
         return array.detach()
+    if array.dtype == np.longdouble:
+        array = array.astype(np.float64)
     if not array.dtype.isnative or any(stride < 0 or stride % array.itemsize for stride in array.strides):
         array = np.array(array, dtype=array.dtype.newbyteorder("="), order="C")
     return torch.from_dlpack(array)  # unlike from_numpy, it takes read-only arrays without a warning

@@ -15,7 +15,7 @@ from fastps.io.curves import LINEAR
 from fastps.io.lights import positive_intensities, unit_lights
 from fastps.stereo.arguments import as_images, as_mask, as_numbers
 from fastps.stereo.frames import Frames
-from fastps.stereo.lambertian import fit_lambertian
+from fastps.stereo.lambertian import LambertianFit
 from fastps.stereo.methods import DEFAULT_METHOD, METHODS
 from fastps.stereo.solver import Progress, Solver
 
@@ -61,7 +61,8 @@ class Reconstructor:
         if method not in METHODS:
             raise InputError(f"method: {method!r} is not one of {', '.join(METHODS)}")
         self.method = method
-        self.lights = torch.from_numpy(unit_lights(as_numbers(lights, "lights"), "lights"))
+        self.lights = unit_lights(as_numbers(lights, "lights"), "lights")
+        self._fit = LambertianFit(self.lights)
         self.intensities = self._checked(intensities)
         self._solver: Solver | None = None
         if method == "lstsq":
@@ -74,7 +75,7 @@ class Reconstructor:
 
             self.device = choose_device(device, lights)
             self._solver = LearnedSolver(
-                method, self.lights.to(self.device), Path(weights) if weights else None
+                method, self._fit.lights.to(self.device), Path(weights) if weights else None
             )
 
     def __call__(
@@ -104,7 +105,7 @@ class Reconstructor:
                     frames = frames.divided_by(gains)
                 if estimate.uncertainty is not None:
                     uncertainty = estimate.uncertainty.nan_to_num(90, 90).where(inside, 0)
-            normals, albedo = fit_lambertian(frames, self.lights, inside, normals)
+            normals, albedo = self._fit(frames, inside, normals)
         progress(1.0)
 
         def returned(tensor: Tensor | None) -> Any:

@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+
+from fastps import InputError
+from fastps.io.lights import read_intensities, read_lights
+
+LIGHTS = [[0.6, 0, 0.8], [0, 0.6, 0.8], [-0.6, 0, 0.8], [0, -0.8, 0.6]]
+CLEAN = "0.6 0 0.8\n0 0.6 0.8\n-0.6 0 0.8\n0 -0.8 0.6\n"
+
+
+def saved(tmp_path, text, encoding="utf-8"):
+    (tmp_path / "lights.txt").write_bytes(text.encode(encoding))
+    return tmp_path / "lights.txt"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("\n", "  \n\n").replace(" ", "\t"),
+        CLEAN.replace(" ", ","),
+        CLEAN.replace(" ", ", "),
+        CLEAN.replace(" ", ";").replace(".", ",") + ";;\n",
+        CLEAN.replace(".", ","),
+        CLEAN.replace("-", "\N{MINUS SIGN}"),
+        "4\n" + CLEAN,
+        "Dome 2\n# measured in May\nx y z\n" + CLEAN.replace("\n", " # ok\n"),
+        '"0,6","0","0,8"\n"0","0,6","0,8"\n"-0,6","0","0,8"\n"0","-0,8","0,6"',
+        "lz,lx,ly\n0.8,0.6,0\n0.8,0,0.6\n0.8,-0.6,0\n0.6,0,-0.8",
+        "0.6 0 -0.6 0\n0 0.6 0 -0.8\n0.8 0.8 0.8 0.6",
+        "6e1 0 8E+1\n0 .3 .4\n-3 0 +4\n0 -4. 3",
+    ],
+)
+def test_light_files_as_people_save_them(tmp_path, text):
+    np.testing.assert_allclose(read_lights(saved(tmp_path, text)), LIGHTS, atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "holds no rows"),
+        (CLEAN + "0 1", "line 5: has 2 numbers, but line 1 has 3"),
+        (CLEAN + "0 O 1", "line 5: 'O' is not a number"),
+        (CLEAN + "\n0 nan 1", "line 6: .* not finite"),
+        (CLEAN + "0 0 0", "line 5: .* zero"),
+        ("5\n" + CLEAN, "line 1: announces 5 rows, but 4 follow"),
+        ("0.71 0.00 0.71\n0.00 0.71 0.71\n0.41 0.41 0.82\n0.58 0.22 0.79", "one plane"),
+    ],
+)
+def test_bad_light_files_name_the_line(tmp_path, text, message):
+    with pytest.raises(InputError, match=rf"lights\.txt.*{message}"):
+        read_lights(saved(tmp_path, text))
+
+
+def test_another_encoding_is_named(tmp_path):
+    with pytest.raises(InputError, match="save it as UTF-8"):
+        read_lights(saved(tmp_path, CLEAN, "utf-16"))
+
+
+@pytest.mark.parametrize("text", ["1\n1.5\n2\n2.5", "1\n1,5\n2\n2,5", "1 1.5 2 2.5"])
+def test_one_intensity_a_light(tmp_path, text):
+    assert read_intensities(saved(tmp_path, text), 4).tolist() == [[1], [1.5], [2], [2.5]]
