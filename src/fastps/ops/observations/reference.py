@@ -63,7 +63,10 @@ def observation_maps(
     cells, shares = footprints(rigs.to(dtype).unsqueeze(3), size, bilinear)  # (B, H or 1, W or 1, 1, K or 4K)
     lands = shares > 0
     if average:
-        shares = shares / torch.where(lands, sum_by_cell(shares, cells, size).gather(-1, cells), 1)
+        coverage = sum_by_cell(shares, cells, size).gather(-1, cells)
+        # A lone light's share is a constant. Dividing would leave rounding error / weight as its gradient.
+        shared = lands & (coverage != shares)
+        shares = torch.where(shared, shares / torch.where(shared, coverage, 1), lands)
     if bilinear:
         values = values.repeat(1, 1, 1, 1, 4)
     maps = sum_by_cell(torch.where(lands, values, 0) * shares, cells, size)

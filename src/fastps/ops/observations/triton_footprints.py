@@ -17,7 +17,9 @@ UNROLL = tl.constexpr(4)
 
 
 @triton.jit
-def _along_axis(light, parity, SIZE: tl.constexpr, CORNERS: tl.constexpr):
+def _along_axis(
+    light: tl.tensor, parity: tl.tensor, SIZE: tl.constexpr, CORNERS: tl.constexpr
+) -> tuple[tl.tensor, ...]:
     """The row or column that a light covers, its weight there, and that weight's slope."""
     scale: tl.constexpr = (SIZE - 1) / 2
     free = (light + 1) * scale
@@ -30,7 +32,14 @@ def _along_axis(light, parity, SIZE: tl.constexpr, CORNERS: tl.constexpr):
 
 
 @triton.jit
-def footprint(light, rigs, mask, corner, SIZE: tl.constexpr, CORNERS: tl.constexpr):
+def footprint(
+    light: tl.tensor,
+    rigs: tl.tensor,
+    mask: tl.tensor,
+    corner: tl.tensor,
+    SIZE: tl.constexpr,
+    CORNERS: tl.constexpr,
+) -> tuple[tl.tensor, ...]:
     """A light's cell (-1 for none), its weight, and the weight's derivatives in x and y."""
     x = tl.load(light, mask, other=0)
     y = tl.load(light + rigs, mask, other=0)
@@ -42,7 +51,18 @@ def footprint(light, rigs, mask, corner, SIZE: tl.constexpr, CORNERS: tl.constex
 
 
 @triton.jit
-def pool(cell, rig, rigs, inside, count, corner, values, step, SIZE: tl.constexpr, CORNERS: tl.constexpr):
+def pool(
+    cell: tl.tensor,
+    rig: tl.tensor,
+    rigs: tl.tensor,
+    inside: tl.tensor,
+    count: tl.tensor,
+    corner: tl.tensor,
+    values: tl.tensor,
+    step: tl.tensor,
+    SIZE: tl.constexpr,
+    CORNERS: tl.constexpr,
+) -> tuple[tl.tensor, ...]:
     """The summed weight, and the weighted sum of `values`, of the lights in each of `cell` (lights, rigs)."""
     coverage = tl.zeros(cell.shape, rig.dtype.element_ty)
     total = tl.zeros(cell.shape, rig.dtype.element_ty)
@@ -60,12 +80,12 @@ def pool(cell, rig, rigs, inside, count, corner, values, step, SIZE: tl.constexp
 
 
 @triton.jit
-def split(index, count):
+def split(index: tl.tensor, count: tl.tensor) -> tuple[tl.tensor, ...]:
     return index // count, index % count
 
 
 @triton.jit
-def split_block(program, count, BLOCK: tl.constexpr):
+def split_block(program: tl.tensor, count: tl.tensor, BLOCK: tl.constexpr) -> tuple[tl.tensor, ...]:
     """Peel one axis off a program's number: the rest of the number, and this program's block of the axis."""
     program, block = split(program, tl.cdiv(count, BLOCK))
     return program, block * BLOCK + tl.arange(0, BLOCK)
@@ -73,17 +93,17 @@ def split_block(program, count, BLOCK: tl.constexpr):
 
 @triton.jit(do_not_specialize=["count"])
 def list_by_cell(
-    lights,
-    spans,  # out (B, 2, cells): where each cell's entries start, and how many it has
-    sources,  # out (B, corners * K): each entry's light
-    shares,  # out (B, corners * K): each entry's share of its cell
-    count,
+    lights: tl.tensor,
+    spans: tl.tensor,  # out (B, 2, cells): where each cell's entries start, and how many it has
+    sources: tl.tensor,  # out (B, corners * K): each entry's light
+    shares: tl.tensor,  # out (B, corners * K): each entry's share of its cell
+    count: tl.tensor,
     SIZE: tl.constexpr,
     CORNERS: tl.constexpr,
     AVERAGE: tl.constexpr,
     CELLS: tl.constexpr,
     LIGHTS: tl.constexpr,
-):
+) -> None:
     """Sort a distant rig's lights by cell."""
     batch, cell = split_block(tl.program_id(0), SIZE * SIZE, CELLS)
     batch, cell = batch.to(tl.int64), cell[:, None]
@@ -118,17 +138,17 @@ def list_by_cell(
 
 @triton.jit(do_not_specialize=["count", "rigs"], do_not_specialize_on_alignment=["lights", "cells", "shares"])
 def list_by_light(
-    lights,
-    cells,  # out (B, corners, K, rigs)
-    shares,  # out (B, corners, K, rigs)
-    count,
-    rigs,
+    lights: tl.tensor,
+    cells: tl.tensor,  # out (B, corners, K, rigs)
+    shares: tl.tensor,  # out (B, corners, K, rigs)
+    count: tl.tensor,
+    rigs: tl.tensor,
     SIZE: tl.constexpr,
     CORNERS: tl.constexpr,
     AVERAGE: tl.constexpr,
     LIGHTS: tl.constexpr,
     PIXELS: tl.constexpr,
-):
+) -> None:
     """Each light's cell and its share of it."""
     program, corner = split(tl.program_id(0), CORNERS)
     program, k = split_block(program, count, LIGHTS)
@@ -147,16 +167,16 @@ def list_by_light(
 
 @triton.jit(do_not_specialize=["count", "rigs"])
 def lights_backward(
-    lights,
-    grad_shares,  # (B, 4, K, rigs)
-    grad_lights,  # out, as lights
-    count,
-    rigs,
+    lights: tl.tensor,
+    grad_shares: tl.tensor,  # (B, 4, K, rigs)
+    grad_lights: tl.tensor,  # out, as lights
+    count: tl.tensor,
+    rigs: tl.tensor,
     SIZE: tl.constexpr,
     AVERAGE: tl.constexpr,
     LIGHTS: tl.constexpr,
     PIXELS: tl.constexpr,
-):
+) -> None:
     """grad_weight = (grad_share - its weighted mean over the cell) / coverage."""
     program, k = split_block(tl.program_id(0), count, LIGHTS)
     batch, rig = split_block(program, rigs, PIXELS)

@@ -11,15 +11,25 @@ from fastps.ops.observations.triton_footprints import footprint, pool, split, sp
 
 
 @triton.jit
-def _divisor(peaks, batch, pixel, pixels, dtype: tl.constexpr):
+def _divisor(
+    peaks: tl.tensor | None, batch: tl.tensor, pixel: tl.tensor, pixels: tl.tensor, dtype: tl.constexpr
+) -> tl.tensor:
     peak = tl.load(peaks + batch * pixels + pixel, pixel < pixels, other=1).to(dtype)
     return tl.where(peak <= 0, 1, peak)
 
 
 @triton.jit
 def _map_offset(
-    batch, channel, pixel, cell, channels, pixels, width, SIZE: tl.constexpr, MOSAIC: tl.constexpr
-):
+    batch: tl.tensor,
+    channel: tl.tensor,
+    pixel: tl.tensor,
+    cell: tl.tensor,
+    channels: tl.tensor,
+    pixels: tl.tensor,
+    width: tl.tensor,
+    SIZE: tl.constexpr,
+    MOSAIC: tl.constexpr,
+) -> tl.tensor:
     if MOSAIC:
         column = pixel % width
         first = ((batch * channels + channel) * pixels + pixel - column) * SIZE + column
@@ -29,35 +39,37 @@ def _map_offset(
 
 
 @triton.jit
-def _grad_offset(batch, pixel, width, grad_strides):
+def _grad_offset(batch: tl.tensor, pixel: tl.tensor, width: tl.tensor, grad_strides: tl.tuple) -> tl.tensor:
     y, x = split(pixel, width)
     return batch * grad_strides[0] + y.to(tl.int64) * grad_strides[2] + x.to(tl.int64) * grad_strides[3]
 
 
 @triton.jit
-def _gather(grad, cell, mask, grad_strides, SIZE: tl.constexpr):
+def _gather(
+    grad: tl.tensor, cell: tl.tensor, mask: tl.tensor, grad_strides: tl.tuple, SIZE: tl.constexpr
+) -> tl.tensor:
     offset = (cell // SIZE).to(tl.int64) * grad_strides[4] + (cell % SIZE).to(tl.int64) * grad_strides[5]
     return tl.load(grad + offset, mask & (cell >= 0), other=0)
 
 
 @triton.jit(do_not_specialize=["entries", "channels", "width"])
 def distant_forward(
-    images,
-    strides,
-    peaks,
-    spans,
-    sources,
-    shares,
-    maps,
-    entries,
-    channels,
-    pixels,
-    width,
+    images: tl.tensor,
+    strides: tl.tuple,
+    peaks: tl.tensor | None,
+    spans: tl.tensor,
+    sources: tl.tensor,
+    shares: tl.tensor,
+    maps: tl.tensor,
+    entries: tl.tensor,
+    channels: tl.tensor,
+    pixels: tl.tensor,
+    width: tl.tensor,
     SIZE: tl.constexpr,
     MOSAIC: tl.constexpr,
     CELLS: tl.constexpr,
     PIXELS: tl.constexpr,
-):
+) -> None:
     """Each cell sums the lights that `list_by_cell` found for it, so every output is written once."""
     dtype: tl.constexpr = shares.dtype.element_ty
     program, cell = split_block(tl.program_id(0), SIZE * SIZE, CELLS)
@@ -87,22 +99,22 @@ def distant_forward(
 
 @triton.jit(do_not_specialize=["count", "channels", "pixels", "width"])
 def near_forward(
-    images,
-    strides,
-    peaks,
-    lights,
-    maps,  # zero on entry
-    count,
-    channels,
-    pixels,
-    width,
+    images: tl.tensor,
+    strides: tl.tuple,
+    peaks: tl.tensor | None,
+    lights: tl.tensor,
+    maps: tl.tensor,  # zero on entry
+    count: tl.tensor,
+    channels: tl.tensor,
+    pixels: tl.tensor,
+    width: tl.tensor,
     SIZE: tl.constexpr,
     CORNERS: tl.constexpr,
     AVERAGE: tl.constexpr,
     MOSAIC: tl.constexpr,
     LIGHTS: tl.constexpr,
     PIXELS: tl.constexpr,
-):
+) -> None:
     """Each light writes its cell's mean. Those that share a cell write the same bits."""
     program, channel = split(tl.program_id(0), channels)
     program, corner = split(program, CORNERS)
@@ -132,24 +144,24 @@ def near_forward(
 
 @triton.jit(do_not_specialize=["count", "channels", "width"])
 def images_backward(
-    grad_maps,
-    grad_strides,
-    images,
-    strides,
-    peaks,
-    cells,
-    shares,
-    grad_images,  # out, contiguous
-    count,
-    channels,
-    pixels,
-    width,
+    grad_maps: tl.tensor,
+    grad_strides: tl.tuple,
+    images: tl.tensor,
+    strides: tl.tuple,
+    peaks: tl.tensor | None,
+    cells: tl.tensor,
+    shares: tl.tensor,
+    grad_images: tl.tensor,  # out, contiguous
+    count: tl.tensor,
+    channels: tl.tensor,
+    pixels: tl.tensor,
+    width: tl.tensor,
     SIZE: tl.constexpr,
     CORNERS: tl.constexpr,
     NEAR: tl.constexpr,
     LIGHTS: tl.constexpr,
     PIXELS: tl.constexpr,
-):
+) -> None:
     """grad_image = sum over its corners of share * grad_cell / peak, and the peak's own gradient."""
     dtype: tl.constexpr = shares.dtype.element_ty
     batch, pixel = split_block(tl.program_id(0), pixels, PIXELS)
@@ -201,22 +213,22 @@ def images_backward(
 
 @triton.jit(do_not_specialize=["count", "channels", "width"])
 def shares_backward(
-    grad_maps,
-    grad_strides,
-    images,
-    strides,
-    peaks,
-    cells,
-    grad_shares,  # out (B, 4, K, pixels), or for distant lights (B, 4, K, blocks of pixels)
-    count,
-    channels,
-    pixels,
-    width,
+    grad_maps: tl.tensor,
+    grad_strides: tl.tuple,
+    images: tl.tensor,
+    strides: tl.tuple,
+    peaks: tl.tensor | None,
+    cells: tl.tensor,
+    grad_shares: tl.tensor,  # out (B, 4, K, pixels), or for distant lights (B, 4, K, blocks of pixels)
+    count: tl.tensor,
+    channels: tl.tensor,
+    pixels: tl.tensor,
+    width: tl.tensor,
     SIZE: tl.constexpr,
     NEAR: tl.constexpr,
     LIGHTS: tl.constexpr,
     PIXELS: tl.constexpr,
-):
+) -> None:
     """grad_share = sum over channels, and the pixels that it serves, of grad_cell * image / peak."""
     dtype: tl.constexpr = grad_shares.dtype.element_ty
     program, k = split_block(tl.program_id(0), count, LIGHTS)
