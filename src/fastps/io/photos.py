@@ -48,10 +48,5 @@ def read_photo(path: Path, *, mask: Path | None = None, curve: Curve | None = No
 
 
 def photos_in(folder: Path) -> list[Path]:
-    """The visible photos directly in a folder, sorted. There must be one."""
-    paths = sorted(
-        path for path in folder.glob("[!.]*") if path.suffix.lower() in PHOTO_SUFFIXES and not path.is_dir()
-    )
-    if not paths:
-        raise InputError(f"{folder}: holds no JPEG, PNG or TIFF photo")
-    return paths
+    """The visible photos directly in a folder, sorted; none if it is no folder."""
+    return sorted(p for p in folder.glob("[!.]*") if p.suffix.lower() in PHOTO_SUFFIXES and not p.is_dir())

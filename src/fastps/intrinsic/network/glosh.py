@@ -27,7 +27,7 @@ class GLoSH(nn.Module):
     def __init__(self, configuration: str = "compact") -> None:
         super().__init__()
         self.scales = nn.ModuleList(CONFIGURATIONS[configuration]())
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, image: Tensor, mask: Tensor | None = None, scales: int = 3) -> list[Estimate]:
         """Estimates from the first `scales` scales, coarsest first.

@@ -51,7 +51,7 @@ def output_layer(inputs: int, outputs: int, size: int) -> nn.Conv2d:
     layer = nn.Conv2d(inputs, outputs, size, padding=size // 2)
     with torch.no_grad():
         for parameter in layer.parameters():
-            parameter *= 0.05
+            parameter.mul_(0.05)
     return layer
 
 

@@ -113,7 +113,7 @@ def _shadow(layout: Layout, lamp: Views, grid: Tensor, depth: Tensor, softness: 
 
 
 def _opening(random: Random, grid: Tensor, sun: Tensor) -> Tensor:
-    """What a lamp shines through: window panes or foliage for the sun, sometimes a shade or a plant for the others."""
+    """What light comes through: a window or foliage for the sun, at times a shade or a plant for a lamp."""
     count = len(grid)
 
     def each(low: float, high: float, channels: int = 1) -> Tensor:

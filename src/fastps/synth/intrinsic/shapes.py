@@ -11,6 +11,7 @@ from torch.nn import functional as F
 from fastps.synth.intrinsic.raster import face_normals
 from fastps.synth.random import Random
 
+_Box = tuple[tuple[float, ...], tuple[float, ...]]
 _CELLS = 28  # along each side of a parametric surface
 
 
@@ -75,9 +76,9 @@ def _frame(random: Random) -> Tensor:
     row = [(2 * index + 1) / count - 1 for index in range(count)]
     stairs = [((0, t, -t / 2 - 0.5), (1, 1 / count, 0.5 - t / 2)) for t in row]
     railing = [((t, 0, 0), (thin, 1, thin)) for t in row] + [((0, y, 0), (1, thin, thin)) for y in (1, -0.6)]
-    table = [((x, 0, z), (thin, 1, thin)) for x in (-0.9, 0.9) for z in (-0.9, 0.9)]
+    table: list[_Box] = [((x, 0, z), (thin, 1, thin)) for x in (-0.9, 0.9) for z in (-0.9, 0.9)]
     table.append(((0, 1, 0), (1, thin, 1)))
-    shelves = [((0, t, 0), (1, thin / 2, 1)) for t in row[::2]]
+    shelves: list[_Box] = [((0, t, 0), (1, thin / 2, 1)) for t in row[::2]]
     shelves += [((x, 0, 0), (thin, 1, 1)) for x in (-1, 1)] + [((0, 0, -1), (1, 1, thin))]
     boxes = torch.tensor(host.choice([stairs, railing, table, shelves]))[:, :, None, None]
     return _flat((boxes[:, 0] + boxes[:, 1] * _unit_box()).flatten(0, 1))

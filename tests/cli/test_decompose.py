@@ -1,0 +1,74 @@
+import json
+
+import numpy as np
+import pytest
+import tifffile
+import torch
+
+from fastps.cli.app import main
+from fastps.io.curves import LINEAR, SRGB
+from fastps.io.images import quantize, read_image, write_image
+from fastps.ops.sh import sh_shade
+
+PHOTO = np.random.default_rng(0).uniform(0.1, 0.9, (21, 34, 3)).astype(np.float32)
+
+
+def decompose(*arguments):
+    with pytest.raises(SystemExit) as stop:
+        main(["decompose", *map(str, arguments)])
+    return stop.value.code
+
+
+def product(folder):
+    return tifffile.imread(folder / "reflectance.tif") * tifffile.imread(folder / "shading.tif")
+
+
+def test_a_folder_of_every_format_finishes_around_an_unreadable_photo(tmp_path, capsys):
+    files = {
+        "a.JPG": (quantize(PHOTO), SRGB),
+        "c.png": (quantize(PHOTO, np.uint16), LINEAR),
+        "d.png": (quantize(PHOTO[..., 0]), SRGB),
+        "e.tif": (PHOTO * 40, LINEAR),
+    }
+    for name, (pixels, _) in files.items():
+        write_image(tmp_path / name, pixels)
+    (tmp_path / "b.jpg").write_bytes((tmp_path / "a.JPG").read_bytes()[:700])
+    (tmp_path / "notes.txt").write_text("not a photo")
+
+    assert decompose(tmp_path, "-o", tmp_path / "out") == 1
+    (message,) = capsys.readouterr().err.splitlines()
+    assert "b.jpg" in message
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["a", "c", "d", "e"]
+    for name, (_, curve) in files.items():
+        linear = curve.to_linear(read_image(tmp_path / name).pixels)
+        np.testing.assert_allclose(product(tmp_path / "out" / name[0]), linear * np.ones(3), rtol=1e-5)
+
+
+def test_the_stored_lights_render_the_stored_sh_shading(tmp_path):
+    mask = np.pad(np.ones((11, 14), np.uint8), ((2, 8), (15, 5)))
+    write_image(tmp_path / "a.png", quantize(PHOTO))
+    write_image(tmp_path / "mask.png", mask)
+    assert (
+        decompose(tmp_path, "--mask", tmp_path / "mask.png", "--curve", "linear", "-o", tmp_path / "out") == 0
+    )
+    (folder,) = (tmp_path / "out").iterdir()
+    np.testing.assert_allclose(product(folder), quantize(PHOTO) / 255 * mask[..., None], rtol=1e-5)
+    assert json.loads((folder / "report.json").read_text())["curve"] == "linear"
+    assert read_image(folder / "preview.png").pixels.shape[1] > 1500
+
+    with np.load(folder / "lighting.npz") as lights:
+        maps = tifffile.imread(folder / "normals.tif"), lights["local_sh"]
+        normals, local_sh = (torch.from_numpy(values).permute(2, 0, 1)[None] for values in maps)
+        rendered = sh_shade(normals, torch.from_numpy(lights["global_sh"])[None], local_sh)[0].permute(
+            1, 2, 0
+        )
+    np.testing.assert_allclose(
+        tifffile.imread(folder / "sh_shading.tif"), rendered.numpy() * mask[..., None], atol=1e-5
+    )
+
+
+def test_an_empty_folder_and_a_missing_file_are_both_reported(tmp_path, capsys):
+    assert decompose(tmp_path, tmp_path / "absent.jpg", "-o", tmp_path / "out") == 1
+    empty, missing = capsys.readouterr().err.splitlines()
+    assert "holds no JPEG" in empty
+    assert "absent.jpg: no such file" in missing
