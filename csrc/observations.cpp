@@ -104,7 +104,6 @@ void forward(const Tensor& maps, const Tensor& images, const Tensor& lights, con
               at.grid.add(at.rig.cell[e], at.rig.share[e] * value);
           }
           at.maps.write(c, at.grid.data());
-          at.grid.clear(at.rig.cell.data(), at.rig.entries);
         }
       }
     }

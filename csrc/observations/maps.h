@@ -80,7 +80,8 @@ class Maps {
     }
   }
 
-  void write(int64_t channel, const Vec<R>* grid) const {
+  // Leaves the grid's cells zero.
+  void write(int64_t channel, Vec<R>* grid) const {
     const int lanes = lanes_;
     const bool streaming = streaming_;
     const int64_t ahead = kPixels * x_;
@@ -104,7 +105,10 @@ class Maps {
       if (!used) return put([](int) { return Vec<R>{}; });
       Vec<R> tile[kTile];
 #pragma GCC unroll 32
-      for (int j = 0; j < kTile; ++j) tile[j] = grid[cell + j];
+      for (int j = 0; j < kTile; ++j) {
+        tile[j] = grid[cell + j];
+        if (j < count) grid[cell + j] = Vec<R>{};
+      }
 #pragma GCC unroll 8
       for (int j = 0; j < kTile; j += kPixels) transpose<R>(tile + j);
       put([&](int i) { return tile[i]; });

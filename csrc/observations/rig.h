@@ -33,18 +33,6 @@ class Grid {
   V* data() const { return cells_.data(); }
   void clear() { std::memset(data(), 0, count_ * sizeof(V)); }
 
-  // Clears a grid that is zero outside `cells`.
-  template <class Index>
-  void clear(const Index* cells, int64_t count) {
-    if constexpr (std::is_integral_v<Index>) {
-      if (count < count_) {
-        for (int64_t i = 0; i < count; ++i) cells_[cells[i]] = V{};
-        return;
-      }
-    }
-    clear();
-  }
-
   template <class Index>
   FASTPS_INLINE void add(const Index& cell, const V& value) {
     if constexpr (std::is_integral_v<Index>) {
