@@ -1,4 +1,4 @@
-"""Least squares through `fastps.reconstruct`, beside NumPy computing normals and albedo from the same arrays."""
+"""Least squares through `fastps.reconstruct`, beside NumPy finding normals and albedo in the same arrays."""
 
 from functools import partial
 
@@ -36,6 +36,11 @@ def setup(run, shape, dtype, device):
     return partial(run, *capture(shape, dtype)), shape[1] * shape[2]
 
 
+def prepared(shape, dtype, device):
+    images, lights = capture(shape, dtype)
+    return partial(fastps.Reconstructor(lights, method="lstsq"), images), shape[1] * shape[2]
+
+
 def case(size, shape, dtype):
     pinv = partial(with_numpy, lambda lights, values: np.linalg.pinv(lights) @ values)
     lstsq = partial(with_numpy, lambda lights, values: np.linalg.lstsq(lights, values)[0])
@@ -45,6 +50,7 @@ def case(size, shape, dtype):
         size,
         {
             "fastps": partial(setup, with_fastps, shape, dtype),
+            "fastps.Reconstructor": partial(prepared, shape, dtype),
             "NumPy pseudo-inverse": partial(setup, pinv, shape, dtype),
             "numpy.linalg.lstsq": partial(setup, lstsq, band, dtype),
         },

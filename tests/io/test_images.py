@@ -7,7 +7,15 @@ from PIL import Image, ImageOps, PngImagePlugin
 
 from fastps import InputError
 from fastps.io.curves import LINEAR, SRGB, encode_srgb, parse_curve
-from fastps.io.images import quantize, read_image, read_mask, read_normals, upright, write_image
+from fastps.io.images import (
+    encode_normals,
+    quantize,
+    read_image,
+    read_mask,
+    read_normals,
+    upright,
+    write_image,
+)
 
 imagecodecs = pytest.importorskip("imagecodecs")
 
@@ -71,6 +79,13 @@ def test_png_chunks_set_the_curve(tmp_path, chunk, content, curve):
     chunks.add(chunk, content)
     Image.fromarray(noise()).save(tmp_path / "a.png", pnginfo=chunks)
     assert read_image(tmp_path / "a.png").tagged_curve == parse_curve(curve)
+
+
+def test_pictures_that_shrink_are_compressed(tmp_path):
+    pixels = np.pad(noise("uint16"), ((0, 200), (0, 200), (0, 0)))
+    write_image(tmp_path / "a.png", pixels)
+    assert (tmp_path / "a.png").stat().st_size < pixels.nbytes / 10
+    np.testing.assert_array_equal(read_image(tmp_path / "a.png").pixels, pixels)
 
 
 def test_srgb_encoding_inverts_the_curve():
@@ -142,7 +157,8 @@ def test_masks_as_editors_save_them(tmp_path, name, draw):
 
 def test_normal_maps_in_integers_and_floats(tmp_path):
     normals = noise("float32") * 2 - 1
-    write_image(tmp_path / "a.png", quantize((normals + 1) / 2, np.uint16))
+    normals[0, 0] = -1, 0, 1
+    write_image(tmp_path / "a.png", encode_normals(normals))
     write_image(tmp_path / "a.tif", normals)
     for name in ("a.png", "a.tif"):
         np.testing.assert_allclose(read_normals(tmp_path / name), normals, atol=2e-5)

@@ -30,6 +30,8 @@ def saved(tmp_path, text, encoding="utf-8"):
         '"0,6","0","0,8"\n"0","0,6","0,8"\n"-0,6","0","0,8"\n"0","-0,8","0,6"',
         "lz,lx,ly\n0.8,0.6,0\n0.8,0,0.6\n0.8,-0.6,0\n0.6,0,-0.8",
         "0.6 0 -0.6 0\n0 0.6 0 -0.8\n0.8 0.8 0.8 0.6",
+        "index,light_x,light_y,light_z,note\n" + "".join(f"7,{x},{y},{z},ok\n" for x, y, z in LIGHTS),
+        str(np.array(LIGHTS)),
         "6e1 0 8E+1\n0 .3 .4\n-3 0 +4\n0 -4. 3",
     ],
 )
@@ -41,10 +43,12 @@ def test_light_files_as_people_save_them(tmp_path, text):
     ("text", "message"),
     [
         ("", "holds no rows"),
-        (CLEAN + "0 1", "line 5: has 2 numbers, but line 1 has 3"),
+        (CLEAN + "0 1", "line 5: has 2 values, but line 1 has 3"),
         (CLEAN + "0 O 1", "line 5: 'O' is not a number"),
         (CLEAN + "\n0 nan 1", "line 6: .* not finite"),
         (CLEAN + "0 0 0", "line 5: .* zero"),
+        (CLEAN.replace("-0.6", "(0.6)"), r"line 3: '\(0.6\)' is not a number"),
+        ("#DIV/0! 0 1\n" + CLEAN, "line 1: '#DIV/0!' is not a number"),
         ("5\n" + CLEAN, "line 1: announces 5 rows, but 4 follow"),
         ("0.71 0.00 0.71\n0.00 0.71 0.71\n0.41 0.41 0.82\n0.58 0.22 0.79", "one plane"),
     ],

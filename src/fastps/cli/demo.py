@@ -9,6 +9,7 @@ import typer
 import fastps
 from fastps.cli import options
 from fastps.cli.console import progress_bar, say
+from fastps.cli.startup import import_torch
 from fastps.stereo.methods import DEFAULT_METHOD
 
 
@@ -21,6 +22,7 @@ def demo(
     device: options.Device = None,
 ) -> None:
     """Reconstruct a rendered capture and print the error."""
+    import_torch()
     from fastps.evaluation.metrics import angular_error
     from fastps.stereo.outputs import write_reconstruction
     from fastps.synth.demo import demo_capture
@@ -39,6 +41,6 @@ def demo(
             seconds = time.perf_counter() - start
         errors[name] = angular_error(result.normals, scene.normals)
         mean = float(errors[name][scene.mask].mean())
-        say(f"{name}: mean angular error {mean:.2f} degrees, in {seconds:.2f} s")
+        say(f"{name}: mean angular error {mean:.2f} degrees, in {seconds:.3f} s")
     write_reconstruction(output, capture, result, {"mean_angular_error": round(mean, 3)}, errors[method])
     say(f"Wrote {output}; look at {output / 'preview.png'}")

@@ -7,6 +7,7 @@ import typer
 
 from fastps.cli import options
 from fastps.cli.console import print_table, progress_bar, say
+from fastps.cli.startup import import_torch
 from fastps.errors import InputError
 from fastps.stereo.methods import DEFAULT_METHOD
 
@@ -33,6 +34,7 @@ def evaluate(
 
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder")
+    import_torch()
     with progress_bar(folder.name) as progress:
         if diligent.recognises(folder):
             scores = diligent.evaluate(

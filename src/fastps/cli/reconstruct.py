@@ -10,6 +10,7 @@ import fastps
 from fastps.cli import options
 from fastps.cli.console import progress_bar, say
 from fastps.cli.inputs import for_each_input
+from fastps.cli.startup import import_torch
 from fastps.stereo.methods import DEFAULT_METHOD
 
 
@@ -39,6 +40,7 @@ def reconstruct(
             start = time.perf_counter()
             capture = fastps.load_capture(source, lights=lights, mask=mask, curve=curve)
             read = time.perf_counter()
+            import_torch()
             solve = fastps.Reconstructor(capture.lights, method=method, weights=weights, device=device)
             prepared = time.perf_counter()
             result = solve(capture, progress=progress)
@@ -53,6 +55,6 @@ def reconstruct(
                 "seconds": {step: round(taken, 3) for step, taken in seconds.items()},
             }
             write_reconstruction(folder, capture, result, report)
-        say(f"{source}: {capture}; {method} took {seconds['solve']:.2f} s; wrote {folder}")
+        say(f"{source}: {capture}; {method} took {seconds['solve']:.3f} s; wrote {folder}")
 
     for_each_input(captures, output, run)

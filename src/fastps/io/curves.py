@@ -51,6 +51,10 @@ def _decode_power(values: np.ndarray, exponent: float) -> np.ndarray:
     return np.maximum(values, 0) ** exponent
 
 
+def _decode_samples(values: np.ndarray, light: np.ndarray) -> np.ndarray:
+    return np.interp(values, np.linspace(0, 1, len(light)), light)
+
+
 LINEAR = Curve("linear", np.asarray)
 SRGB = Curve("sRGB", _decode_srgb)
 
@@ -103,5 +107,5 @@ def profile_curve(profile: bytes) -> Curve:
         if np.allclose(luminance, curve.decode(levels), atol=1e-3):
             return curve
     return Curve(
-        f"ICC profile {zlib.crc32(luminance.tobytes()):08x}", partial(np.interp, xp=levels, fp=luminance)
+        f"ICC profile {zlib.crc32(luminance.tobytes()):08x}", partial(_decode_samples, light=luminance)
     )

@@ -5,6 +5,7 @@ The codecs load on first use, so that code which only handles arrays runs withou
 
 import io
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -72,6 +73,14 @@ def read_normals(path: str | Path) -> np.ndarray:
     return pixels.astype(np.float32) if pixels.dtype.kind == "f" else 2 * LINEAR.to_linear(pixels) - 1
 
 
+def encode_normals(normals: np.ndarray) -> np.ndarray:
+    """(H, W, 3) unit or zero normals as the 16-bit values that `read_normals` reads."""
+    encoded = np.empty(normals.shape, np.uint16)
+    for top in range(0, len(normals), 16):  # in bands that stay in the cache
+        encoded[top : top + 16] = normals[top : top + 16] * 32767.5 + 32768
+    return encoded
+
+
 def quantize(values: np.ndarray, dtype: type[np.unsignedinteger[Any]] = np.uint8) -> np.ndarray:
     """Values in [0, 1] rounded to the range of an unsigned type; others are clipped."""
     scaled = np.clip(values, 0, 1, dtype=np.float32)
@@ -96,13 +105,23 @@ def write_image(path: str | Path, pixels: np.ndarray) -> None:
 
     pixels = np.ascontiguousarray(pixels)
     if suffix == ".png":
-        # One fixed filter and run-length matching: several times the default speed, and about as small.
-        png = imagecodecs.PNG
-        path.write_bytes(imagecodecs.png_encode(pixels, 1, strategy=png.STRATEGY.RLE, filter=png.FILTER.UP))
+        path.write_bytes(_encode_png(pixels))
     elif suffix in (".jpg", ".jpeg"):
         path.write_bytes(imagecodecs.jpeg8_encode(pixels, 95))
     else:
         raise InputError(f"{path}: the name must end in .png, .jpg or .tif")
+
+
+def _encode_png(pixels: np.ndarray) -> bytes | bytearray:
+    from imagecodecs import PNG, png_encode
+
+    # One fixed filter and run-length matching are several times as fast as the defaults.
+    compress = partial(png_encode, level=1, strategy=PNG.STRATEGY.RLE, filter=PNG.FILTER.SUB)
+    # Noisy 16-bit values hardly shrink, and storing them is six times as fast again. A few rows tell.
+    rows = pixels[:: len(pixels) // 16 + 1].copy()
+    if len(compress(rows)) > 0.8 * rows.nbytes:
+        return png_encode(pixels, level=0, filter=PNG.FILTER.NONE)
+    return compress(pixels)
 
 
 def _read_png(path: Path) -> StoredImage:

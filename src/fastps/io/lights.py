@@ -74,7 +74,7 @@ def _one_row_a_light(table: Table) -> Table:
     return table
 
 
-def _refuse_rows(bad: np.ndarray, source: str, places: Sequence[str], cause: str) -> None:
+def _refuse_rows(bad: np.ndarray | np.bool_, source: str, places: Sequence[str], cause: str) -> None:
     if bad.any():
         row = int(bad.argmax())
         raise InputError(f"{source}, {places[row] if places else f'row {row}'}: {cause}")

@@ -20,8 +20,9 @@ class LambertianFit:
     """The fit under one rig's (K, 3) unit lights."""
 
     def __init__(self, lights: np.ndarray) -> None:
-        self.lights = torch.tensor(lights, dtype=torch.float32)
-        self.inverse = torch.tensor(np.linalg.pinv(lights.astype(np.float64)).T.copy(), dtype=torch.float32)
+        exact = lights.astype(np.float64, order="C")  # a rig's condition is bounded, so squaring it is safe
+        self.lights = torch.from_numpy(exact.astype(np.float32))
+        self.inverse = torch.from_numpy((exact @ np.linalg.inv(exact.T @ exact)).astype(np.float32))
 
     def __call__(self, frames: Frames, mask: Tensor, normals: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """Unit normals (H, W, 3) and albedo (H, W, C), finite, and zero outside the (H, W) `mask`.

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fastps.io.capture import Capture
-from fastps.io.images import quantize
+from fastps.io.images import encode_normals
 from fastps.io.preview import (
     contact_sheet,
     picture_of_errors,
@@ -35,7 +35,7 @@ def write_reconstruction(
     """Write a result folder. `report` adds to report.json, and measured `errors` (H, W) to the preview."""
     files = {
         "normals.tif": result.normals,
-        "normals.png": quantize((result.normals + 1) / 2, np.uint16),
+        "normals.png": encode_normals(result.normals),
         "albedo.tif": result.albedo,
         "preview.png": _preview(capture, result, errors),
     }

@@ -97,15 +97,16 @@ class Reconstructor:
 
         progress = progress or (lambda share: None)
         normals = uncertainty = gains = None
-        with torch.no_grad(), torch.autocast(frames.device.type, enabled=False):
-            if self._solver:
+        if self._solver:
+            # A method chooses its own precision, whatever the caller's code runs under.
+            with torch.no_grad(), torch.autocast(frames.device.type, enabled=False):
                 estimate = self._solver(frames, inside, progress)
-                normals, gains = estimate.normals, estimate.gains
-                if gains is not None:
-                    frames = frames.divided_by(gains)
-                if estimate.uncertainty is not None:
-                    uncertainty = estimate.uncertainty.nan_to_num(90, 90).where(inside, 0)
-            normals, albedo = self._fit(frames, inside, normals)
+            normals, gains = estimate.normals, estimate.gains
+            if gains is not None:
+                frames = frames.divided_by(gains)
+            if estimate.uncertainty is not None:
+                uncertainty = estimate.uncertainty.nan_to_num(90, 90).where(inside, 0)
+        normals, albedo = self._fit(frames, inside, normals)
         progress(1.0)
 
         def returned(tensor: Tensor | None) -> Any:

@@ -10,6 +10,7 @@ from torch import Tensor
 from fastps.errors import InputError
 from fastps.io.capture import read_frames
 from fastps.io.curves import LINEAR
+from fastps.ops.memory import empty
 from fastps.stereo.frames import Frames
 from fastps.synth.batch import StereoBatch
 from fastps.synth.random import Random
@@ -47,12 +48,15 @@ class Dataset:
         scenes = [self.scenes[index]() for index in rng.integers(len(self.scenes), size=scene_count)]
         pool = min(pool, *(len(scene.files) for scene in scenes))
 
-        patches = []
-        for index, scene in enumerate(scenes):
+        fields: dict[str, Tensor] = {}
+        for first, scene in enumerate(scenes):
             source = _PatchSource(scene, pool, rng)
-            patches += [source.draw(lights, dense_lights, size) for _ in range(index, batch, scene_count)]
+            for index in range(first, batch, scene_count):
+                for name, value in source.draw(lights, dense_lights, size).items():
+                    if name not in fields:
+                        fields[name] = empty(value, (batch, *value.shape))
+                    fields[name][index] = value
 
-        fields = {name: torch.stack([patch[name] for patch in patches]) for name in patches[0]}
         # The sets' lights are exact. Trained on those alone, a network fails on real, miscalibrated ones.
         fields["log_gains"] = random_log_gains(Random(seed), fields["lights"])
         gains = fields["log_gains"].exp()
@@ -105,4 +109,6 @@ def _linear(stored: np.ndarray) -> Tensor:
 
 
 def _padded(patch: Tensor, size: int) -> Tensor:
+    if patch.shape[-2:] == (size, size):
+        return patch
     return torch.nn.functional.pad(patch, (0, size - patch.shape[-1], 0, size - patch.shape[-2]))
