@@ -147,9 +147,8 @@ void fit_lambertian(const Tensor& stored, const Tensor& scale, const Tensor& tab
   const int64_t pixels = frames.height() * frames.width();
   require(lights.numel() == 3 * frames.count(), "expected one light a frame");
   require(mask.numel() == pixels && (!given || given.numel() == 3 * pixels), "expected the frames' size");
-  constexpr Tensor kNone{nullptr, Dtype::kOther, -1, {}, {}};
   std::optional<FrameReader> given_normals;
-  if (given) given_normals.emplace(given, kNone, kNone);
+  if (given) given_normals.emplace(given);
   const auto fit = [&]<int C>() {
     LambertianFit<C>{frames,
                      given ? &*given_normals : nullptr,

@@ -38,18 +38,25 @@ FASTPS_INLINE Floats finite_or_zero(Floats v) { return v - v == 0 ? v : 0; }
 
 class FrameReader {
  public:
-  // stored (K, H, W, C) with C 1 or 3; scale (K, C), or None for ones; table, or None if already linear.
-  FrameReader(const Tensor& stored, const Tensor& scale, const Tensor& table)
-      : stored_(stored), scale_(scale.data<const float>()), table_(table.data<const float>()) {
+  // stored (K, H, W, C) with C 1 or 3. Without a table its values are already linear.
+  explicit FrameReader(const Tensor& stored, const float* table = nullptr) : stored_(stored), table_(table) {
     require(stored.ndim == 4 && (channels() == 1 || channels() == 3), "expected (K, H, W, 1 or 3) frames");
-    require(!scale || scale.numel() == count() * channels(), "expected one scale a frame and channel");
-    if (stored.dtype == kDtypeOf<uint8_t>) {
-      choose<uint8_t>(table);
-    } else if (stored.dtype == kDtypeOf<uint16_t>) {
-      choose<uint16_t>(table);
+    if (stored.dtype == Dtype::kUInt8) {
+      choose<uint8_t>();
+    } else if (stored.dtype == Dtype::kUInt16) {
+      choose<uint16_t>();
     } else {
-      dispatch(stored, [&]<class T>() { choose<T>(table); });
+      dispatch(stored, [&]<class T>() { choose<T>(); });
     }
+  }
+
+  // scale (K, C) multiplies what is read; table may be None.
+  FrameReader(const Tensor& stored, const Tensor& scale, const Tensor& table)
+      : FrameReader(stored, table.data<float>()) {
+    const int64_t levels = stored.dtype == Dtype::kUInt8 ? 1 << 8 : 1 << 16;
+    require(!table || table.numel() == levels, "expected a table entry for each stored value");
+    require(scale.numel() == count() * channels(), "expected one scale a frame and channel");
+    scale_ = scale.data<float>();
   }
 
   int64_t count() const { return stored_.shape[0]; }
@@ -74,11 +81,10 @@ class FrameReader {
   static constexpr int kPrefetchPixels = 256;
 
   template <class T>
-  void choose(const Tensor& table) {
+  void choose() {
     read_run_ = channels() == 1 ? &FrameReader::read_run<T, 1, false> : &FrameReader::read_run<T, 3, false>;
     if constexpr (std::is_integral_v<T>) {
-      require(!table || table.numel() == 1 << 8 * sizeof(T), "expected a table entry for each stored value");
-      if (table)
+      if (table_)
         read_run_ = channels() == 1 ? &FrameReader::read_run<T, 1, true> : &FrameReader::read_run<T, 3, true>;
     }
   }
@@ -128,7 +134,7 @@ class FrameReader {
   }
 
   const Tensor& stored_;
-  const float* scale_;
+  const float* scale_ = nullptr;
   const float* table_;
   void (FrameReader::*read_run_)(int64_t, int64_t, int64_t, float*, int64_t) const = nullptr;
 };

@@ -16,7 +16,7 @@ from fastps.stereo.methods import DEFAULT_METHOD
 
 def reconstruct(
     captures: Annotated[
-        list[Path], typer.Argument(metavar="CAPTURE...", help="Folders in the DiLiGenT layout.")
+        list[Path], typer.Argument(metavar="CAPTURE", help="Folders in the DiLiGenT layout.")
     ],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Gets one folder a capture.")],
     method: options.Method = DEFAULT_METHOD,
