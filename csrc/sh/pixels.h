@@ -14,6 +14,14 @@ struct Span {
   int64_t image, first, count;
 };
 
+// The loops are too long for the processor to see its next loads coming.
+template <class T>
+FASTPS_INLINE void prefetch(const T* address) {
+  __builtin_prefetch(address);
+}
+
+#define FASTPS_INLINE_LAMBDA __attribute__((always_inline))
+
 // Calls body(offset, count) for each vector of a run. In all calls but the last, `count` is a constant.
 template <class T, class Body>
 FASTPS_INLINE void for_each_vector(int64_t count, Body&& body) {
@@ -50,6 +58,8 @@ class Reader {
       const int64_t count = std::min(width - x, span.count - done);
       if (step == 0) {
         std::fill_n(copy + done, count, *source);
+      } else if (step == 3) {  // channels-last; a constant step vectorises
+        for (int64_t i = 0; i < count; ++i) copy[done + i] = source[i * 3];
       } else {
         for (int64_t i = 0; i < count; ++i) copy[done + i] = source[i * step];
       }
@@ -62,36 +72,6 @@ class Reader {
   const T* data_;
   bool dense_rows_, dense_;
   Scratch<T> copies_;
-};
-
-// Fills a contiguous tensor, past the caches if it is too large to be read back from them.
-template <class T>
-class Writer {
- public:
-  explicit Writer(const Tensor& tensor)
-      : data_(tensor.data<T>()),
-        channels_(tensor ? tensor.shape[1] : 0),
-        plane_(tensor ? tensor.shape[2] * tensor.shape[3] : 0),
-        streams_(tensor.numel() * sizeof(T) >= kStreamBytes) {}
-
-  // Null for an absent tensor.
-  T* operator()(const Span& span, int64_t channel) const {
-    return data_ ? data_ + (span.image * channels_ + channel) * plane_ + span.first : nullptr;
-  }
-
-  int64_t plane() const { return plane_; }
-
-  FASTPS_INLINE void put(T* target, Vec<T> v, int64_t count) const {
-    if (streams_ && count == kLanes<T>) return stream(target, v);
-    store(target, v, count);
-  }
-
- private:
-  static constexpr size_t kStreamBytes = 8 << 20;
-
-  T* data_;
-  int64_t channels_, plane_;
-  bool streams_;
 };
 
 }  // namespace fastps::FASTPS_ISA::sh

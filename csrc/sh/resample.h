@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "pixels.h"
+#include "shading.h"
 
 namespace fastps::FASTPS_ISA::sh {
 
@@ -12,19 +12,13 @@ namespace fastps::FASTPS_ISA::sh {
 struct Axis {
   int64_t pixels, cells;
 
-  struct Taps {
-    int64_t lower, upper;
-    double upper_weight;
+  int64_t interval_of(int64_t pixel) const { return ((2 * pixel + 1) * cells + pixels) / (2 * pixels); }
+  int64_t lower_cell(int64_t interval) const { return std::clamp<int64_t>(interval - 1, 0, cells - 1); }
+  int64_t upper_cell(int64_t interval) const { return std::min(interval, cells - 1); }
 
-    double weight(int64_t cell) const {
-      return (cell == lower ? 1 - upper_weight : 0) + (cell == upper ? upper_weight : 0);
-    }
-  };
-
-  Taps taps(int64_t pixel) const {
-    const int64_t position = (2 * pixel + 1) * cells + pixels, interval = position / (2 * pixels);
-    const int64_t lower = std::max<int64_t>(interval - 1, 0), upper = std::min(interval, cells - 1);
-    return {lower, upper, lower == upper ? 0 : position % (2 * pixels) / (2.0 * pixels)};
+  double upper_weight(int64_t pixel, int64_t interval) const {
+    if (interval == 0 || interval == cells) return 0;
+    return ((2 * pixel + 1) * cells - (2 * interval - 1) * pixels) / (2.0 * pixels);
   }
 
   int64_t interval_start(int64_t interval) const {
@@ -43,103 +37,102 @@ FASTPS_INLINE V permute(V v, I lanes) {
 #endif
 }
 
-// A run of pixels along an axis, cut into blocks whose pixels fit one vector and whose cells fit another.
-// Any ratio then resamples by permuting lanes, which is several times faster than gathering from memory.
+// At most one vector of pixels, whose cells also fit one vector. Any ratio then resamples by permuting
+// lanes, which is several times faster than gathering from memory.
 template <class T>
-class Strip {
-  using R = Real<T>;
+struct Block {
+  Ints<T> lower{}, upper{};  // the lanes of the cells beside each pixel
+  Vec<T> upper_weight{};
+  int pixel, cell, pixels = 0, cells = 0;  // counted from the start of the strip
+  int first_term = 0, terms = 0;
 
- public:
-  // Lanes of the cells beside each pixel.
-  struct Block {
-    Ints<T> lower{}, upper{};
-    Vec<T> upper_weight{};
-    int64_t pixel, cell, pixels = 0, cells = 0;
-  };
-
-  Strip(Axis axis, int64_t first, int64_t count) {
-    blocks_.reserve(ceil_div(count, kLanes<T>));
-    for (int64_t p = 0; p < count; ++p) {
-      const Axis::Taps taps = axis.taps(first + p);
-      if (p == 0 || blocks_.back().pixels == kLanes<T> || taps.upper - blocks_.back().cell >= kLanes<T>)
-        blocks_.push_back({.pixel = p, .cell = taps.lower});
-      Block& block = blocks_.back();
-      block.lower[block.pixels] = taps.lower - block.cell;
-      block.upper[block.pixels] = taps.upper - block.cell;
-      block.upper_weight[block.pixels++] = taps.upper_weight;
-      block.cells = taps.upper - block.cell + 1;
-    }
+  FASTPS_INLINE Vec<T> sample(Vec<T> window) const {
+    const Vec<T> left = permute(window, lower);
+    return left + upper_weight * (permute(window, upper) - left);
   }
-
-  const std::vector<Block>& blocks() const { return blocks_; }
-
-  // pixels = scale * sampled cells + offset. It may write a vector past the last pixel.
-  void sample(R* pixels, const T* cells, int64_t stride, R scale, R offset) const {
-    for (const Block& block : blocks_) {
-      const Vec<T> window = load(cells + block.cell * stride, block.cells, stride) * scale + offset;
-      const Vec<T> lower = permute(window, block.lower), upper = permute(window, block.upper);
-      store(pixels + block.pixel, lower + block.upper_weight * (upper - lower));
-    }
-  }
-
- private:
-  std::vector<Block> blocks_;
 };
 
-// The adjoint of Strip::sample. Term n of a block brings each cell the nth of the pixels that it reaches.
+// A run of pixel columns, cut into blocks. Neither its pixels nor its cells outnumber a span.
 template <class T>
-class StripAdjoint {
-  using R = Real<T>;
-
+class Strip {
  public:
-  StripAdjoint(Axis axis, int64_t first, int64_t count) : strip_(axis, first, count) {
-    for (const auto& block : strip_.blocks()) {
-      const size_t start = terms_.size();
-      int used[kLanes<T>] = {};
-      const auto add = [&](int cell, int pixel, R weight) {
-        if (weight == 0) return;
-        const size_t n = start + used[cell]++;
-        if (n == terms_.size()) terms_.emplace_back();
-        terms_[n].pixel[cell] = pixel;
-        terms_[n].weight[cell] = weight;
-      };
-      for (int p = 0; p < block.pixels; ++p) {
-        add(block.lower[p], p, 1 - block.upper_weight[p]);
-        add(block.upper[p], p, block.upper_weight[p]);
+  static int64_t most_pixels(Axis axis) {
+    return std::clamp<int64_t>((kSpanPixels - 2) * axis.pixels / axis.cells, 1, kSpanPixels);
+  }
+
+  Strip(Axis axis, int64_t first_pixel, bool with_adjoint)
+      : pixel(first_pixel),
+        pixels(std::min(most_pixels(axis), axis.pixels - pixel)),
+        cell(axis.lower_cell(axis.interval_of(pixel))) {
+    blocks.reserve(ceil_div(pixels, kLanes<T>));
+    for (int p = 0; p < pixels; ++p) {
+      const int64_t interval = axis.interval_of(pixel + p);
+      const int lower = axis.lower_cell(interval) - cell, upper = axis.upper_cell(interval) - cell;
+      if (p == 0 || blocks.back().pixels == kLanes<T> || upper - blocks.back().cell >= kLanes<T>)
+        blocks.push_back({.pixel = p, .cell = lower});
+      Block<T>& block = blocks.back();
+      block.lower[block.pixels] = lower - block.cell;
+      block.upper[block.pixels] = upper - block.cell;
+      block.upper_weight[block.pixels++] = axis.upper_weight(pixel + p, interval);
+      block.cells = upper - block.cell + 1;
+      cells = upper + 1;
+    }
+    if (with_adjoint)
+      for (Block<T>& block : blocks) list_terms(block);
+  }
+
+  // The adjoint of Block::sample, for nine vectors of pixels.
+  FASTPS_INLINE Nine<T> to_cells(const Block<T>& block, const Nine<T>& values) const {
+    Nine<T> sums{};
+    for (int n = 0; n < block.terms; ++n) {
+      const Term term = terms_[block.first_term + n];
+      // An unused lane is skipped, not multiplied by zero, so that a NaN stays in its own cells.
+      for (int k = 0; k < 9; ++k)
+        sums[k] = term.weight != 0 ? sums[k] + term.weight * permute(values[k], term.pixel) : sums[k];
+    }
+    return sums;
+  }
+
+  // Calls body(block, block.pixels), with a constant for a full block.
+  template <class Body>
+  FASTPS_INLINE void for_each_block(Body&& body) const {
+    for (const Block<T>& block : blocks) {
+      if (block.pixels == kLanes<T>) {
+        body(block, int64_t{kLanes<T>});
+      } else {
+        body(block, int64_t{block.pixels % kLanes<T>});
       }
-      ends_.push_back(terms_.size());
     }
   }
 
-  // Adds nine rows of pixels, scaled, to nine rows of cells.
-  void add(R* cells, int64_t cell_pitch, const R* pixels, int64_t pixel_pitch, const R* scales) const {
-    size_t n = 0;
-    for (size_t b = 0; b < ends_.size(); ++b) {
-      const auto& block = strip_.blocks()[b];
-      Vec<T> values[9], sums[9] = {};
-      for (int k = 0; k < 9; ++k) values[k] = load(pixels + k * pixel_pitch + block.pixel, block.pixels);
-      for (; n < ends_[b]; ++n) {
-        const Term term = terms_[n];
-        // An unused lane is skipped, not multiplied by zero, so that a NaN stays in its own cells.
-        for (int k = 0; k < 9; ++k)
-          sums[k] = term.weight != 0 ? sums[k] + term.weight * permute(values[k], term.pixel) : sums[k];
-      }
-      for (int k = 0; k < 9; ++k) {
-        R* target = cells + k * cell_pitch + block.cell;
-        store(target, load(target, block.cells) + scales[k] * sums[k], block.cells);
-      }
-    }
-  }
+  int64_t pixel, pixels, cell, cells = 0;
+  std::vector<Block<T>> blocks;
 
  private:
+  // Term n of a block brings each of its cells the nth of the pixels that the cell reaches.
   struct Term {
     Ints<T> pixel{};
     Vec<T> weight{};
   };
 
-  Strip<T> strip_;
+  void list_terms(Block<T>& block) {
+    block.first_term = terms_.size();
+    int used[kLanes<T>] = {};
+    const auto add = [&](int lane, int p, Real<T> weight) {
+      if (weight == 0) return;
+      const size_t n = block.first_term + used[lane]++;
+      if (n == terms_.size()) terms_.emplace_back();
+      terms_[n].pixel[lane] = p;
+      terms_[n].weight[lane] = weight;
+    };
+    for (int p = 0; p < block.pixels; ++p) {
+      add(block.lower[p], p, 1 - block.upper_weight[p]);
+      add(block.upper[p], p, block.upper_weight[p]);
+    }
+    block.terms = terms_.size() - block.first_term;
+  }
+
   std::vector<Term> terms_;
-  std::vector<size_t> ends_;
 };
 
 }  // namespace fastps::FASTPS_ISA::sh

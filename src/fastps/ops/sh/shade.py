@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import Tensor
 
-from fastps.ops.checks import matching_floats
+from fastps.ops.checks import matching_floats, sum_dtype
 from fastps.ops.memory import empty
 from fastps.ops.native import kernels
 from fastps.ops.op import Op, pull_back
@@ -100,6 +100,16 @@ def _allocate_gradients(grad: Tensor, *args: Any) -> tuple[Tensor | None, ...]:
     return tuple([empty(x, x.shape) if need else None for x, need in zip(args[:4], args[7:], strict=True)])
 
 
+def _cpu_gradients(grad_normals: Any, grad_global: Any, grad_local: Tensor | None, *args: Any) -> None:
+    normals = args[2]
+    if grad_local is None or grad_local.itemsize > 2 or grad_local.shape[2:] == normals.shape[2:]:
+        kernels.sh_shade_backward(grad_normals, grad_global, grad_local, *args)
+    else:  # a coarse light's gradient is summed in place, which takes full precision
+        sums = empty(grad_local, grad_local.shape, sum_dtype(grad_local.dtype))
+        kernels.sh_shade_backward(grad_normals, grad_global, sums, *args)
+        grad_local.copy_(sums)
+
+
 def _reference_gradients(grad: Tensor, *args: Any) -> tuple[Tensor | None, ...]:
     return pull_back(_reference, args[7:], [grad], *args[:7])
 
@@ -123,6 +133,6 @@ _shade_backward = Op(
     "bool for_albedo) -> (Tensor?, Tensor?, Tensor?, Tensor?)",
     reference=_reference_gradients,
     allocate=_allocate_gradients,
-    cpu=kernels.sh_shade_backward,
+    cpu=_cpu_gradients,
     triton="fastps.ops.sh.triton_launch:sh_shade_backward",
 )
