@@ -228,6 +228,15 @@ FASTPS_INLINE void store(T* target, Vec<T> v, int64_t count) {
   detail::store_bytes(target, detail::encode<T>(v), count * sizeof(T));
 }
 
+// Copies at most one vector.
+FASTPS_INLINE void copy_bytes(void* target, const void* source, int bytes) {
+#ifdef FASTPS_BYTE_MASKS
+  if (bytes < kVectorBytes)
+    return detail::store_bytes(target, detail::load_bytes<Vec<float>>(source, bytes), bytes);
+#endif
+  std::memcpy(target, source, bytes);
+}
+
 // Stores past the caches if `target` is aligned, which saves reading a large output before it is written.
 // Fill whole cache lines in order, and end each thread's work with finish_streams().
 template <class T>

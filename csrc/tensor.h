@@ -14,7 +14,7 @@ struct BFloat16 {
   uint16_t bits;
 };
 
-enum class Dtype { kFloat32, kFloat64, kFloat16, kBFloat16, kInt64, kInt32, kUInt8, kBool, kOther };
+enum class Dtype { kFloat32, kFloat64, kFloat16, kBFloat16, kInt64, kInt32, kUInt16, kUInt8, kBool, kOther };
 
 template <class T>
 inline constexpr Dtype kDtypeOf = std::is_same_v<T, float>      ? Dtype::kFloat32
@@ -23,6 +23,7 @@ inline constexpr Dtype kDtypeOf = std::is_same_v<T, float>      ? Dtype::kFloat3
                                   : std::is_same_v<T, BFloat16> ? Dtype::kBFloat16
                                   : std::is_same_v<T, int64_t>  ? Dtype::kInt64
                                   : std::is_same_v<T, int32_t>  ? Dtype::kInt32
+                                  : std::is_same_v<T, uint16_t> ? Dtype::kUInt16
                                   : std::is_same_v<T, uint8_t>  ? Dtype::kUInt8
                                   : std::is_same_v<T, bool>     ? Dtype::kBool
                                                                 : Dtype::kOther;
@@ -40,6 +41,7 @@ struct Tensor {
   int ndim;  // -1 stands for None
   int64_t shape[kMaxDims];
   int64_t stride[kMaxDims];  // in elements
+  int itemsize = 0;
 
   explicit operator bool() const { return ndim >= 0; }
 

@@ -50,7 +50,8 @@ thread_local int threads_of_call = 1;
 class Torch {
  public:
   Torch() {
-    for (const char* name : {"float32", "float64", "float16", "bfloat16", "int64", "int32", "uint8", "bool"})
+    for (const char* name :
+         {"float32", "float64", "float16", "bfloat16", "int64", "int32", "uint16", "uint8", "bool"})
       dtypes_.push_back(module_.attr(name));  // in the order of Dtype
   }
 
@@ -70,6 +71,7 @@ class Torch {
     const py::object dtype = py::getattr(object, dtype_);
     const auto known = std::find_if(dtypes_.begin(), dtypes_.end(), [&](auto& d) { return d.is(dtype); });
     tensor.dtype = static_cast<Dtype>(known - dtypes_.begin());
+    tensor.itemsize = PyLong_AsLong(py::getattr(dtype, itemsize_).ptr());
     tensor.address = PyLong_AsVoidPtr(call(object, data_ptr_).ptr());
     require(tensor.address || tensor.numel() == 0, "expected a tensor that has storage");
     return tensor;
@@ -89,7 +91,7 @@ class Torch {
   py::module_ module_ = py::module_::import("torch");
   py::object get_num_threads_ = module_.attr("get_num_threads");
   py::object is_cpu_ = intern("is_cpu"), shape_ = intern("shape"), stride_ = intern("stride"),
-             dtype_ = intern("dtype"), data_ptr_ = intern("data_ptr");
+             dtype_ = intern("dtype"), itemsize_ = intern("itemsize"), data_ptr_ = intern("data_ptr");
   std::vector<py::object> dtypes_;
 };
 

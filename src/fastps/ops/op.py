@@ -31,11 +31,20 @@ def _ordinary_keys() -> int:
 _SPECIAL_KEYS = ~_ordinary_keys()
 
 
+def is_transformed() -> bool:
+    """Whether the caller is being compiled, traced, vmapped or differentiated other than by plain autograd."""
+    return (
+        torch.compiler.is_compiling()
+        or forward_ad._current_level >= 0
+        or bool(torch._C._dispatch_tls_local_include_set().raw_repr() & _SPECIAL_KEYS)
+    )
+
+
 def is_ordinary(tensors: Sequence[Tensor]) -> bool:
-    """Whether these are plain strided tensors on a device with kernels, and nothing traces or transforms."""
-    if torch.compiler.is_compiling() or forward_ad._current_level >= 0:
+    """Whether kernels can be called directly: on plain strided tensors, with nothing transforming them."""
+    if is_transformed():
         return False
-    keys = torch._C._dispatch_tls_local_include_set().raw_repr()
+    keys = 0
     for tensor in tensors:
         keys |= torch._C._dispatch_keys(tensor).raw_repr()
     return not (keys & _SPECIAL_KEYS or torch.overrides.has_torch_function(tensors))

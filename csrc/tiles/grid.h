@@ -1,0 +1,143 @@
+// Where the tiles lie, and the loops over them that the tile kernels share.
+#pragma once
+
+#include "../parallel.h"
+#include "../simd.h"
+
+namespace fastps::FASTPS_ISA {
+
+// Outputs past this size would not stay in the caches, so they are streamed.
+inline constexpr int64_t kStreamBytes = 8 << 20;
+
+// Tiles along one axis: `stride` apart, the last shifted inward.
+struct Axis {
+  int64_t size, tile, stride, count;
+
+  Axis(int64_t size, int64_t tile, int64_t stride) : size(size), tile(tile), stride(stride) {
+    require(0 < stride && stride <= tile && tile <= size, "expected 0 < stride <= tile <= size");
+    count = ceil_div(size - tile, stride) + 1;
+  }
+
+  int64_t start(int64_t index) const { return std::min(index * stride, size - tile); }
+  int64_t first_covering(int64_t position) const {
+    return std::max<int64_t>(position - tile + stride, 0) / stride;
+  }
+};
+
+struct Grid {
+  Axis y, x;
+
+  int64_t count() const { return y.count * x.count; }
+};
+
+// Calls body(row, column, count) on each vector of a block. `count` is a constant but at the rows' ends.
+template <int lanes, class Body>
+FASTPS_INLINE void for_each_vector(int64_t rows, int64_t columns, Body&& body) {
+  if (columns == lanes) {
+    for (int64_t i = 0; i < rows; ++i) body(i, 0, lanes);
+  } else if (columns < lanes) {
+    for (int64_t i = 0; i < rows; ++i) body(i, 0, columns);
+  } else {
+    for (int64_t i = 0; i < rows; ++i) {
+      int64_t j = 0;
+      for (; j + lanes <= columns; j += lanes) body(i, j, lanes);
+      if (j < columns) body(i, j, columns - j);
+    }
+  }
+}
+
+#define FASTPS_VECTOR_BODY(i, j, n) [=](int64_t i, int64_t j, int64_t n) __attribute__((always_inline))
+
+// A block of one channel.
+template <class T>
+struct Plane {
+  T* data;
+  int64_t row_stride, column_stride = 1;
+
+  FASTPS_INLINE auto load(int64_t i, int64_t j, int64_t count) const {
+    return FASTPS_ISA::load<std::remove_const_t<T>>(data + i * row_stride + j * column_stride, count,
+                                                    column_stride);
+  }
+};
+
+// sums += values * weights, where weights with no data are all one.
+template <class T>
+FASTPS_INLINE void accumulate(Real<T>* sums, int64_t pitch, Plane<const T> values,
+                              Plane<const Real<T>> weights, int64_t rows, int64_t columns) {
+  const auto add = [=](auto term) __attribute__((always_inline)) {
+    for_each_vector<kLanes<T>>(
+        rows, columns, FASTPS_VECTOR_BODY(i, j, n) {
+          store(sums + i * pitch + j, load(sums + i * pitch + j, n) + term(i, j, n), n);
+        });
+  };
+  if (values.column_stride != 1) {
+    add(FASTPS_VECTOR_BODY(i, j, n) {
+      return values.load(i, j, n) * (weights.data ? weights.load(i, j, n) : splat<T>(1));
+    });
+  } else if (weights.data) {
+    add(FASTPS_VECTOR_BODY(i, j, n) {
+      return load(values.data + i * values.row_stride + j, n) *
+             load(weights.data + i * weights.row_stride + j, n);
+    });
+  } else {
+    add(FASTPS_VECTOR_BODY(i, j, n) { return load(values.data + i * values.row_stride + j, n); });
+  }
+}
+
+// A contiguous (tile height, tile width) window, or null for None.
+template <class R>
+const R* window_data(const Tensor& window, const Grid& grid) {
+  require(!window || (window.ndim == 2 && window.shape[0] == grid.y.tile && window.shape[1] == grid.x.tile &&
+                      (grid.y.tile == 1 || window.stride[0] == grid.x.tile) &&
+                      (grid.x.tile == 1 || window.stride[1] == 1)),
+          "expected a contiguous window of the tiles' size");
+  return window.data<const R>();
+}
+
+// The sum of the windows that cover each pixel, or infinity where that is zero, so that dividing by it gives
+// zero. It repeats with the stride between the first and the last row of tiles, so only those rows are held.
+template <class R>
+class TotalWeights {
+ public:
+  TotalWeights(const R* window, const Grid& grid)
+      : y_(grid.y),
+        rows_(window ? std::min(y_.size, 2 * y_.tile) : 0),
+        pitch_(grid.x.size),
+        totals_(rows_ * pitch_),
+        offsets_(window ? y_.size : 0) {
+    if (!window) return;
+    for (int64_t y = 0; y < y_.size; ++y) {
+      const bool last = y >= y_.size - (rows_ - y_.tile);
+      offsets_[y] = y < y_.tile ? y * pitch_
+                    : last      ? (y - y_.size + rows_) * pitch_
+                                : offsets_[y - y_.stride];
+    }
+    parallel_for(rows_, pitch_ * y_.tile / y_.stride, [&](int64_t begin, int64_t end) {
+      for (int64_t r = begin; r < end; ++r) sum_row(r < y_.tile ? r : r + y_.size - rows_, window, grid.x);
+    });
+  }
+
+  const R* row(int64_t y) const { return &totals_[offsets_[y]]; }
+
+ private:
+  void sum_row(int64_t y, const R* window, const Axis& x) {
+    // All the tiles of a row have the same windows above and below them, so sum those first.
+    const Scratch<R> column_sums(x.tile);
+    std::fill_n(column_sums.data(), x.tile, R(0));
+    for (int64_t t = y_.first_covering(y); t < y_.count && y_.start(t) <= y; ++t)
+      for (int64_t j = 0; j < x.tile; ++j) column_sums[j] += window[(y - y_.start(t)) * x.tile + j];
+
+    R* totals = &totals_[offsets_[y]];
+    std::fill_n(totals, x.size, R(0));
+    for (int64_t t = 0; t < x.count; ++t)
+      accumulate<R>(totals + x.start(t), 0, {column_sums.data(), 0}, {}, 1, x.tile);
+    for (int64_t j = 0; j < x.size; ++j) totals[j] = totals[j] == 0 ? R(__builtin_inf()) : totals[j];
+  }
+
+  Axis y_;
+  int64_t rows_, pitch_;
+  Scratch<R> totals_;
+  Scratch<int64_t> offsets_;
+};
+
+}  // namespace fastps::FASTPS_ISA
