@@ -10,7 +10,8 @@ import pytest
 import torch
 
 from benchmarks.harness import machine, op_calls, publish, tables
-from benchmarks.harness.results import HUGE_PAGES, Measurement, Results
+from benchmarks.harness.results import HUGE_PAGES, NO_REUSE, Measurement, Results
+from fastps.ops import release_memory
 
 RESULTS = pytest.StashKey[Results]()
 ALL_THREADS = torch.get_num_threads()
@@ -29,8 +30,8 @@ def results_file(config):
     return Path(config.getoption("benchmark_results") or default)
 
 
-def needs_huge_pages(item):
-    return hasattr(item, "callspec") and item.callspec.params.get("implementation") == HUGE_PAGES
+def implementation_of(item):
+    return item.callspec.params.get("implementation") if hasattr(item, "callspec") else None
 
 
 def pytest_collection_modifyitems(config, items):
@@ -38,7 +39,9 @@ def pytest_collection_modifyitems(config, items):
     for item in [item for item in items if item.path.is_relative_to(Path(__file__).parent)]:
         if not config.getoption("benchmark"):
             item.add_marker(pytest.mark.skip("needs --benchmark"))
-        elif (item.get_closest_marker("long_benchmark") and not long) or (on_gpu and needs_huge_pages(item)):
+        elif (item.get_closest_marker("long_benchmark") and not long) or (
+            on_gpu and implementation_of(item) in (HUGE_PAGES, NO_REUSE)
+        ):
             items.remove(item)
         elif on_gpu:
             item.add_marker(pytest.mark.benchmark(timer=machine.clock))
@@ -68,7 +71,7 @@ def with_huge_pages(request, tmp_path_factory):
     ]
     command += [f"--benchmark-results={path}", f"--benchmark-threads={torch.get_num_threads()}"]
     command += [f"--benchmark-max-time={request.config.getoption('benchmark_max_time')}"]
-    command += [item.nodeid for item in request.session.items if needs_huge_pages(item)]
+    command += [item.nodeid for item in request.session.items if implementation_of(item) == HUGE_PAGES]
     subprocess.run(
         command, cwd=request.config.rootpath, env={**os.environ, HUGE_PAGES_VARIABLE: "1"}, check=True
     )
@@ -83,10 +86,12 @@ def measure(results, request):
     def measure(run, case, implementation, **fields):
         def run_and_free():
             run()
+            if implementation == NO_REUSE:
+                release_memory()
 
         run()
         peak = machine.peak_bytes(run, chosen_device(config))
-        estimate = machine.seconds(run)
+        estimate = machine.seconds(run_and_free)
         iterations = math.ceil(ROUND_SECONDS / estimate)
         rounds = int(float(config.getoption("benchmark_max_time")) / (estimate * iterations))
         benchmark = request.getfixturevalue("benchmark")

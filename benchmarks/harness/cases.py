@@ -7,7 +7,7 @@ import pytest
 import torch
 from torch import Tensor
 
-from benchmarks.harness.results import BOTH, COMPILED, EAGER, FASTPS, FORWARD, HUGE_PAGES
+from benchmarks.harness.results import BOTH, COMPILED, EAGER, FASTPS, FORWARD, HUGE_PAGES, NO_REUSE
 
 Op = Callable[..., Tensor]
 
@@ -46,12 +46,12 @@ class OpCase:
         if name in self.peers:
             pytest.importorskip(self.peers[name].package)
             return self.peers[name].run
-        return {FASTPS: self.fastps, EAGER: self.eager}[name]
+        return self.eager if name == EAGER else self.fastps
 
     def implementations(self, direction: str) -> list[str]:
         compiled = [] if self.eager_only else [COMPILED] if self.small else [COMPILED, HUGE_PAGES]
         peers = [name for name, peer in self.peers.items() if peer.backward or direction == FORWARD]
-        return [FASTPS, EAGER, *compiled, *peers]
+        return [FASTPS, *[NO_REUSE] * (not self.small), EAGER, *compiled, *peers]
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 import ctypes
 import platform
 import re
-import statistics
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -11,6 +10,8 @@ from pathlib import Path
 import numpy as np
 import torch
 from cpuinfo import get_cpu_info
+
+from fastps.ops import release_memory
 
 _PROBE_FLOATS = 2**26  # far larger than any cache
 
@@ -37,17 +38,17 @@ def copy_bandwidth(device: torch.device) -> float:
     """Bytes read plus bytes written a second, between two buffers already in memory."""
     source = torch.ones(_PROBE_FLOATS * (8 if device.type == "cuda" else 1), device=device)
     target = source.clone()
-    return 2 * source.nbytes / _typical_seconds(lambda: target.copy_(source))
+    return 2 * source.nbytes / _least_seconds(lambda: target.copy_(source))
 
 
 def fill_bandwidth(device: torch.device) -> float:
     """Bytes written a second into a new allocation, which NumPy backs with huge pages."""
     if device.type == "cpu":
         floats = _PROBE_FLOATS
-        duration = _typical_seconds(lambda: torch.from_numpy(np.empty(floats, np.float32)).fill_(1))
+        duration = _least_seconds(lambda: torch.from_numpy(np.empty(floats, np.float32)).fill_(1))
     else:
         floats = 8 * _PROBE_FLOATS
-        duration = _typical_seconds(lambda: torch.ones(floats, device=device))
+        duration = _least_seconds(lambda: torch.ones(floats, device=device))
     return 4 * floats / duration
 
 
@@ -61,6 +62,7 @@ def peak_bytes(run: Callable[[], object], device: torch.device) -> int | None:
     if platform.libc_ver()[0] != "glibc":
         return None
     # Resident pages also count what native code allocates. Freed blocks would hide part of that.
+    release_memory()
     ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")
     before = _resident_peak()
@@ -72,5 +74,5 @@ def _resident_peak() -> int:
     return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
 
-def _typical_seconds(run: Callable[[], object]) -> float:
-    return statistics.median(seconds(run) for _ in range(9))
+def _least_seconds(run: Callable[[], object]) -> float:
+    return min(seconds(run) for _ in range(9))

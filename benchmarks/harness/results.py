@@ -6,7 +6,8 @@ from pathlib import Path
 
 VERSION = 1
 
-FASTPS, EAGER, COMPILED, HUGE_PAGES = "fastps", "eager", "compiled", "huge pages"
+FASTPS, NO_REUSE = "fastps", "no reuse"
+EAGER, COMPILED, HUGE_PAGES = "eager", "compiled", "huge pages"
 FORWARD, BOTH = "forward", "with backward"
 
 

@@ -1,8 +1,8 @@
 """Results as Markdown, aligned so that it reads as well in a terminal."""
 
-from benchmarks.harness.results import COMPILED, EAGER, FASTPS, HUGE_PAGES, Measurement, Results
+from benchmarks.harness.results import COMPILED, EAGER, FASTPS, HUGE_PAGES, NO_REUSE, Measurement, Results
 
-_TORCH = (EAGER, COMPILED, HUGE_PAGES)
+_COLUMNS = (FASTPS, NO_REUSE, EAGER, COMPILED, HUGE_PAGES)
 
 
 def report(results: Results) -> str:
@@ -17,7 +17,7 @@ def _ops(results: Results) -> str:
     rows = results.rows(ops=True)
     if not rows:
         return ""
-    columns = [name for name in (FASTPS, *_TORCH) if any(name in row for row in rows.values())]
+    columns = [name for name in _COLUMNS if any(name in row for row in rows.values())]
     lines = [["Case", "Size", "Pass", *columns, "vs compiled", "of copy", "Peers"]]
     for key, row in rows.items():
         speed_up = share = ""

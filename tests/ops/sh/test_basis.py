@@ -46,7 +46,6 @@ def test_basis_refuses_other_lengths():
         (RADIANCE, lambda n: 1.0),
     ],
 )
-@pytest.mark.parametrize("device", ["cpu", "cuda"][: 1 + torch.cuda.is_available()])
 def test_shading_matches_scipy(directions, bands, weight, device):
     light = torch.randn(2, 3, 9, dtype=torch.float64)
     weights = torch.tensor([weight(n) for n, _ in DEGREES], dtype=torch.float64)

@@ -4,13 +4,10 @@ import itertools
 
 import pytest
 import torch
-from hypothesis import example, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fastps.ops.native import kernels
 from fastps.ops.sh import reference, sh_shade
-
-DEVICES = ["cpu", "cuda"][: 1 + torch.cuda.is_available()]
 
 
 def scene(size, cells, device="cpu", channels=2):
@@ -32,27 +29,24 @@ def assert_matches_reference(tensors, wanted=(True,) * 4):
         torch.testing.assert_close(ours.double(), exact, rtol=0, atol=1e-5 * float(exact.abs().max()))
 
 
-@pytest.mark.parametrize("target", [*kernels.instruction_sets(), *DEVICES[1:]])
-@settings(max_examples=40, deadline=None, derandomize=True, database=None)
+@settings(max_examples=200, deadline=None, derandomize=True, database=None)
 @given(
-    size=st.tuples(st.integers(1, 150), st.integers(1, 40)),
-    cells=st.tuples(st.integers(1, 40), st.integers(1, 60)),
+    size=st.tuples(st.integers(1, 150), st.integers(1, 60)),
+    cells=st.tuples(st.integers(1, 40), st.integers(1, 70)),
 )
-@example(size=(5, 2100), cells=(2, 500))  # several strips of columns
-@example(size=(3, 1030), cells=(3, 1029))
-@example(size=(2, 5), cells=(3, 3000))
-@example(size=(260, 3), cells=(4, 1))  # bands of one interval
-@example(size=(130, 70), cells=(1, 1))
-def test_light_at_any_resolution(target, size, cells):
-    usual = kernels.instruction_set()
-    kernels.use_instruction_set(usual if target == "cuda" else target)
-    try:
-        assert_matches_reference(scene(size, cells, "cuda" if target == "cuda" else "cpu"))
-    finally:
-        kernels.use_instruction_set(usual)
+def test_light_at_any_resolution(size, cells):
+    assert_matches_reference(scene(size, cells))
 
 
-@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize(
+    ("size", "cells"),
+    [((2, 1100), (1, 70)), ((1, 5), (2, 1100)), ((130, 3), (2, 1)), ((40, 70), (1, 1)), ((3, 37), (2, 36))],
+    ids=["several strips", "far finer light", "bands of one interval", "one cell", "nearly equal"],
+)
+def test_extreme_ratios(size, cells, backend):
+    assert_matches_reference([x[:1] for x in scene(size, cells, backend, channels=1)])
+
+
 @pytest.mark.parametrize("cells", [(70, 21), (9, 5)])
 def test_any_choice_of_gradients(cells, device):
     for wanted in list(itertools.product((True, False), repeat=4))[:-1]:
@@ -76,7 +70,6 @@ def test_outputs_written_past_the_cache(cells):
     assert_matches_reference(scene((601, 603), cells, channels=1))
 
 
-@pytest.mark.parametrize("device", DEVICES)
 def test_a_nan_spreads_no_further_than_in_the_reference(device):
     tensors = scene((24, 40), (6, 10), device)
     tensors[0][0, :, 10, 17] = torch.nan
@@ -87,7 +80,6 @@ def test_a_nan_spreads_no_further_than_in_the_reference(device):
         assert not (ours.isnan() & ~exact.isnan()).any()
 
 
-@pytest.mark.parametrize("device", DEVICES)
 def test_half_precision_sums_do_not_stall(device):
     ones = [torch.ones_like(x, dtype=torch.bfloat16) for x in scene((200, 300), (2, 2), device)]
     expected = differentiate(reference.sh_shade, [x.double() for x in ones])

@@ -22,7 +22,7 @@ def sh_shade(
         lights.append(global_sh.to(dtype)[:, :, None, None])
     if local_sh is not None:
         lights.append(_resize(local_sh.to(dtype), normals.shape[2:]))
-    light = sum(lights[1:], lights[0]).unflatten(1, (-1, 9))
+    light = sum(lights[1:], lights[0]).unflatten(1, (lights[0].shape[1] // 9, 9))
 
     basis = polynomials(*normals.to(dtype).split(1, dim=1))
     terms = [w * y * c for w, y, c in zip(term_weights(bands), basis, light.unbind(2), strict=True)]
@@ -33,4 +33,6 @@ def sh_shade(
 def _resize(light: Tensor, size: torch.Size) -> Tensor:
     if light.shape[2:] == size:
         return light
+    if 0 in (*size, light.shape[1]):  # F.interpolate refuses these
+        return light.sum((2, 3), keepdim=True).expand(-1, -1, *size)
     return F.interpolate(light, size, mode="bilinear", align_corners=False)

@@ -9,13 +9,15 @@ import triton.language as tl
 
 
 @triton.jit
-def _interval_start(interval, fine, coarse):
+def _interval_start(interval: tl.tensor, fine: tl.tensor, coarse: tl.tensor) -> tl.tensor:
     start = ((2 * interval - 1) * fine + coarse - 1) // (2 * coarse.to(tl.int64))
     return tl.where(interval <= 0, 0, tl.minimum(start, fine))
 
 
 @triton.jit
-def _cell_weight(pixel, cell, fine, coarse, ACC: tl.constexpr):
+def _cell_weight(
+    pixel: tl.tensor, cell: tl.tensor, fine: tl.tensor, coarse: tl.tensor, ACC: tl.constexpr
+) -> tl.tensor:
     """The weight of a cell at a pixel of either interval beside it."""
     step = 2 * fine.to(tl.int64)
     position = tl.minimum(tl.maximum((2 * pixel + 1) * coarse - fine, 0), step * (coarse - 1))
@@ -23,12 +25,12 @@ def _cell_weight(pixel, cell, fine, coarse, ACC: tl.constexpr):
 
 
 @triton.jit
-def _load(pointer, mask, ACC: tl.constexpr):
+def _load(pointer: tl.tensor, mask: tl.tensor, ACC: tl.constexpr) -> tl.tensor:
     return tl.load(pointer, mask, other=0.0).to(ACC)
 
 
 @triton.jit
-def _load_normals(pointer, plane, mask, ACC: tl.constexpr):
+def _load_normals(pointer: tl.tensor, plane: tl.tensor, mask: tl.tensor, ACC: tl.constexpr) -> tl.tuple:
     return (
         _load(pointer, mask, ACC),
         _load(pointer + plane, mask, ACC),
@@ -37,7 +39,7 @@ def _load_normals(pointer, plane, mask, ACC: tl.constexpr):
 
 
 @triton.jit
-def _basis(x, y, z, WEIGHTS: tl.constexpr):
+def _basis(x: tl.tensor, y: tl.tensor, z: tl.tensor, WEIGHTS: tl.constexpr) -> tl.tuple:
     return (
         tl.full(x.shape, WEIGHTS[0], x.dtype),
         y * WEIGHTS[1],
@@ -52,7 +54,7 @@ def _basis(x, y, z, WEIGHTS: tl.constexpr):
 
 
 @triton.jit
-def _dot(basis, light):
+def _dot(basis: tl.tuple, light: tl.tuple) -> tl.tensor:
     total = basis[0] * light[0]
     for k in tl.static_range(1, 9):
         total += basis[k] * light[k]
@@ -60,7 +62,7 @@ def _dot(basis, light):
 
 
 @triton.jit
-def _flat_tile(plane, COLUMNS: tl.constexpr):
+def _flat_tile(plane: tl.tensor, COLUMNS: tl.constexpr) -> tl.tuple:
     """This program's image, its pixels' offsets in a plane and their mask, when rows do not matter."""
     program = tl.program_id(0).to(tl.int64)
     blocks = (plane - 1) // COLUMNS + 1
@@ -69,7 +71,16 @@ def _flat_tile(plane, COLUMNS: tl.constexpr):
 
 
 @triton.jit
-def _interval_tile(height, width, h, w, chunks, ROWS: tl.constexpr, COLUMNS: tl.constexpr, ACC: tl.constexpr):
+def _interval_tile(
+    height: tl.tensor,
+    width: tl.tensor,
+    h: tl.tensor,
+    w: tl.tensor,
+    chunks: tl.tensor,
+    ROWS: tl.constexpr,
+    COLUMNS: tl.constexpr,
+    ACC: tl.constexpr,
+) -> tl.tuple:
     """As `_flat_tile`, plus bilinear taps. The rows share an interval, so a thread loads each tap once."""
     program = tl.program_id(0)
     blocks = (width - 1) // COLUMNS + 1
@@ -89,15 +100,23 @@ def _interval_tile(height, width, h, w, chunks, ROWS: tl.constexpr, COLUMNS: tl.
 
 
 @triton.jit
-def _sample_row(left, has_right, across, ACC: tl.constexpr):
+def _sample_row(left: tl.tensor, has_right: tl.tensor, across: tl.tensor, ACC: tl.constexpr) -> tl.tensor:
     value = tl.load(left).to(ACC)
     return value + across * (_load(left + 1, has_right, ACC) - value)
 
 
 @triton.jit
-def _light(global_sh, local_sh, channel, cells, taps, COARSE: tl.constexpr, ACC: tl.constexpr):
+def _light(
+    global_sh: tl.tensor,
+    local_sh: tl.tensor,
+    channel: tl.tensor,
+    cells: tl.tensor,
+    taps: tl.tuple,
+    COARSE: tl.constexpr,
+    ACC: tl.constexpr,
+) -> tl.tuple:
     """The nine coefficients of one channel. Without COARSE, `taps` is the pixels and their mask."""
-    light = ()
+    light = ()  # type: tuple
     for k in tl.static_range(9):
         if local_sh is None:
             value = tl.load(global_sh + channel * 9 + k).to(ACC)
@@ -121,11 +140,25 @@ def _light(global_sh, local_sh, channel, cells, taps, COARSE: tl.constexpr, ACC:
 # An unknown `width` keeps loads scalar, which gives each thread one whole column of an interval tile.
 @triton.jit(do_not_specialize=["height", "width", "h", "w", "chunks"])
 def shade(
-    normals, global_sh, local_sh, albedo, out,
-    plane, cells, height, width, h, w, chunks,
-    CHANNELS: tl.constexpr, WEIGHTS: tl.constexpr, ACC: tl.constexpr,
-    COARSE: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr,
-):  # fmt: skip
+    normals: tl.tensor,
+    global_sh: tl.tensor | None,
+    local_sh: tl.tensor | None,
+    albedo: tl.tensor | None,
+    out: tl.tensor,
+    plane: tl.tensor,
+    cells: tl.tensor,
+    height: tl.tensor,
+    width: tl.tensor,
+    h: tl.tensor,
+    w: tl.tensor,
+    chunks: tl.tensor,
+    CHANNELS: tl.constexpr,
+    WEIGHTS: tl.constexpr,
+    ACC: tl.constexpr,
+    COARSE: tl.constexpr,
+    ROWS: tl.constexpr,
+    COLUMNS: tl.constexpr,
+) -> None:
     if COARSE:
         image, pixels, mask, taps = _interval_tile(height, width, h, w, chunks, ROWS, COLUMNS, ACC)
     else:
@@ -143,11 +176,29 @@ def shade(
 
 @triton.jit(do_not_specialize=["height", "width", "h", "w", "chunks"])
 def shade_backward(
-    grad, normals, global_sh, local_sh, albedo, grad_normals, global_sums, grad_local, grad_albedo,
-    plane, cells, height, width, h, w, chunks,
-    CHANNELS: tl.constexpr, WEIGHTS: tl.constexpr, ACC: tl.constexpr,
-    COARSE: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr,
-):  # fmt: skip
+    grad: tl.tensor,
+    normals: tl.tensor,
+    global_sh: tl.tensor | None,
+    local_sh: tl.tensor | None,
+    albedo: tl.tensor | None,
+    grad_normals: tl.tensor | None,
+    global_sums: tl.tensor | None,
+    grad_local: tl.tensor | None,
+    grad_albedo: tl.tensor | None,
+    plane: tl.tensor,
+    cells: tl.tensor,
+    height: tl.tensor,
+    width: tl.tensor,
+    h: tl.tensor,
+    w: tl.tensor,
+    chunks: tl.tensor,
+    CHANNELS: tl.constexpr,
+    WEIGHTS: tl.constexpr,
+    ACC: tl.constexpr,
+    COARSE: tl.constexpr,
+    ROWS: tl.constexpr,
+    COLUMNS: tl.constexpr,
+) -> None:
     """Every gradient but those of the lights beside a coarse one. `global_sums` is (programs, 9C)."""
     if COARSE:
         image, pixels, mask, taps = _interval_tile(height, width, h, w, chunks, ROWS, COLUMNS, ACC)
@@ -188,11 +239,26 @@ def shade_backward(
 
 @triton.jit(do_not_specialize=["height", "width", "h", "w", "splits", "split_rows", "reach"])
 def coarse_light_backward(
-    grad, normals, albedo, sums,
-    plane, height, width, h, w, splits, split_rows, reach,
-    CHANNELS: tl.constexpr, WEIGHTS: tl.constexpr, ACC: tl.constexpr,
-    GROUP: tl.constexpr, ROWS: tl.constexpr, CELLS: tl.constexpr, COLUMNS: tl.constexpr,
-):  # fmt: skip
+    grad: tl.tensor,
+    normals: tl.tensor,
+    albedo: tl.tensor | None,
+    sums: tl.tensor,
+    plane: tl.tensor,
+    height: tl.tensor,
+    width: tl.tensor,
+    h: tl.tensor,
+    w: tl.tensor,
+    splits: tl.tensor,
+    split_rows: tl.tensor,
+    reach: tl.tensor,
+    CHANNELS: tl.constexpr,
+    WEIGHTS: tl.constexpr,
+    ACC: tl.constexpr,
+    GROUP: tl.constexpr,
+    ROWS: tl.constexpr,
+    CELLS: tl.constexpr,
+    COLUMNS: tl.constexpr,
+) -> None:
     """Each cell gathers from the pixels that it reaches, so that no atomics reorder the sum.
 
     A program sums `split_rows` pixel rows for CELLS cells and GROUP channels. `sums` is
@@ -210,7 +276,7 @@ def coarse_light_backward(
     last_row = tl.minimum(row + split_rows, _interval_start(i + 2, height, h))
     first_column, last_column = _interval_start(j, width, w), _interval_start(j + 2, width, w)
 
-    totals = ()
+    totals = ()  # type: tuple
     for _ in tl.static_range(9 * GROUP):
         totals = totals + (tl.zeros((CELLS, COLUMNS), ACC),)  # noqa: RUF005
     while row < last_row:
@@ -224,7 +290,7 @@ def coarse_light_backward(
                 weight = across * _cell_weight(row + r, i, height, h, ACC)
                 x, y, z = _load_normals(normals + pixels, plane, mask, ACC)
                 basis = _basis(x, y, z, WEIGHTS)
-                updated = ()
+                updated = ()  # type: tuple
                 for c in tl.static_range(GROUP):
                     g = weight * _load(grad + (channel + c) * plane + pixels, mask, ACC)
                     if albedo is not None:
