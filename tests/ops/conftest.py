@@ -28,7 +28,7 @@ def device(request):
 
 @pytest.fixture(params=BACKENDS)
 def backend(request, monkeypatch):
-    """The device on which to make tensors, with one instruction set, or Triton's interpreter, behind "cpu"."""
+    """The device to use, with one instruction set, or Triton's interpreter, behind "cpu"."""
     best = kernels.instruction_set()
     if request.param == "interpreter":
         callspec = request.node.callspec

@@ -32,7 +32,7 @@ _SPECIAL_KEYS = ~_ordinary_keys()
 
 
 def is_transformed() -> bool:
-    """Whether the caller is being compiled, traced, vmapped or differentiated other than by plain autograd."""
+    """Whether the caller is being compiled, traced, vmapped or differentiated, but by plain autograd."""
     return (
         torch.compiler.is_compiling()
         or forward_ad._current_level >= 0
@@ -150,6 +150,8 @@ class Op:
         for device in _KERNEL_DEVICES:
             _LIBRARY.impl(name, self._launch, device.upper())
         _LIBRARY.impl(name, self._launch_reference, "CompositeExplicitAutograd")
+        if len(self.overload._schema.returns) > 1:  # `is_grads_batched` cannot loop over optional outputs
+            _LIBRARY.impl(name, reference, "Batched")
         _LIBRARY.impl(name, self._differentiate, "Autograd")
         torch.library.register_fake(self.overload, allocate, lib=_LIBRARY)
         torch.library.register_vmap(self.overload, self._vmap, lib=_LIBRARY)

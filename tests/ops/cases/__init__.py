@@ -1,7 +1,7 @@
 """What the contract matrix runs. Each module here describes one family of ops.
 
-A module has CASES, and optionally BAD_CALLS, a list of (call, exception, message pattern), and `huge(device)`,
-which checks a call on more than 2^31 elements. Its first case also takes the slow tests.
+A module has CASES, and optionally BAD_CALLS, a list of (call, exception, message pattern), and
+`huge(device)`, which checks a call on more than 2^31 elements. The first case takes the slow tests.
 """
 
 import pkgutil

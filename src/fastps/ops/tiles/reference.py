@@ -1,7 +1,7 @@
 """The tile ops in pure PyTorch.
 
-Without a window, `extract_tiles` copies and `stitch_tiles` sums. With one, `stitch_tiles` is the weighted mean
-and `extract_tiles` shares each pixel out by the same weights. Either way each is the other's adjoint.
+Without a window, `extract_tiles` copies and `stitch_tiles` sums. With one, `stitch_tiles` is the weighted
+mean and `extract_tiles` shares each pixel out by the same weights. Each is the other's adjoint.
 """
 
 import torch

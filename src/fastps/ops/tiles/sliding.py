@@ -41,7 +41,7 @@ def sliding_window(
         stride: The step from tile to tile, at most `tile`.
         window: As for `stitch_tiles`. A tensor has the height and width of `fn`'s results.
         mask: (H, W), (B, H, W) or (B, 1, H, W), also at a multiple or fraction of the size. Tiles with no
-            nonzero pixel are skipped. Inside the mask the result does not change; where no tile ran it is zero.
+            nonzero pixel are skipped, which changes nothing inside the mask. Pixels under no tile are zero.
         batch_size: Tiles per call of `fn`. The default makes up 65,536 pixels.
 
     Returns:

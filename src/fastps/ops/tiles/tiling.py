@@ -60,8 +60,7 @@ def stitch_tiles(tiles: Tensor, size: Pair, stride: Pair, *, window: str | Tenso
         raise ValueError(f"expected tiles no larger than size {size}, got {(tile_height, tile_width)}")
     rows, columns = fit_axis(height, tile_height, stride_y), fit_axis(width, tile_width, stride_x)
     if rows.stride > tile_height < height or columns.stride > tile_width < width:
-        raise ValueError(
-            f"expected stride <= tile, so that tiles cover the image; got {stride} and {(tile_height, tile_width)}"
-        )
+        tile = (tile_height, tile_width)
+        raise ValueError(f"expected stride <= tile, so that tiles cover the image; got {stride} and {tile}")
     weights = make_window(window, rows, columns, tiles)
     return operators.stitch(tiles, weights, height, width, rows.stride, columns.stride)

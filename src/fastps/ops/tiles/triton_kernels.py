@@ -56,7 +56,7 @@ def copy_tiles(
 def _block(
     first_band, channels, height, width, BLOCK_Y: tl.constexpr, BLOCK_X: tl.constexpr, INDEX: tl.constexpr
 ):
-    """This program's image, channel, rows and columns. Bands of BLOCK_Y rows are counted through the batch."""
+    """This program's image, channel, rows and columns. Bands of BLOCK_Y rows count through the batch."""
     program, across, bands = tl.program_id(0).to(INDEX), tl.cdiv(width, BLOCK_X), tl.cdiv(height, BLOCK_Y)
     band = first_band + program // across // channels
     unit = tl.arange(0, BLOCK_Y * BLOCK_X)
