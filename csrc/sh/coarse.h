@@ -132,7 +132,7 @@ class Coarse {
     Light light;
     const auto read = [&](int64_t count) FASTPS_INLINE_LAMBDA {
       for (int k = 0; k < 9; ++k) {
-        prefetch(group.upper[k] + block.cell + columns_.cells);
+        prefetch(group.upper[k] + block.cell + next_cells_);
         const Vec<T> lower = load(group.lower[k] + block.cell, count),
                      upper = load(group.upper[k] + block.cell, count);
         light.lower[k] = block.sample(scene_.weights[k] * lower + group.global[k]);
@@ -245,6 +245,7 @@ class Coarse {
   const Scene<T>& scene_;
   const Axis rows_{scene_.height, scene_.local_sh.shape[2]}, columns_{scene_.width, scene_.local_sh.shape[3]};
   const int64_t strip_pixels_ = Strip<T>::most_pixels(columns_);
+  const int64_t next_cells_ = columns_.cells * ceil_div(rows_.cells, scene_.height);  // the next row in use
 };
 
 }  // namespace fastps::FASTPS_ISA::sh
