@@ -104,10 +104,10 @@ def window_case(tile):
     return OpCase(
         f"Sliding window, tile {tile}",
         "3 x 1024²",
-        lambda: (torch.rand(1, 3, 1024, 1024),),
+        partial(image, 1024),
         lambda image: sliding_window(lambda tiles: tiles, image, tile, tile // 2, batch_size=TILES_PER_CALL),
         partial(unfold_and_fold, tile=tile),
-        peers={"MONAI": Peer("monai", partial(monai_window, tile=tile))},
+        peers={"MONAI": Peer("monai", partial(monai_window, tile=tile), backward=False)},
         small=True,
         eager_only=True,
     )

@@ -26,24 +26,24 @@ template <class E>
 FASTPS_INLINE void copy_plane(E* target, Plane<const E> source, int64_t rows, int64_t columns,
                               bool streaming) {
   constexpr int lanes = kVectorBytes / sizeof(E);
-  if (source.column_stride == 0) {
-    for (int64_t i = 0; i < rows; ++i)
-      std::fill_n(target + i * columns, columns, source.data[i * source.row_stride]);
-  } else if (source.column_stride != 1) {
+  const int64_t ahead = columns + lanes;
+  if (source.column_stride == 1) {
+    for_each_vector<lanes>(rows, columns, [=](int64_t i, int64_t j, int64_t n) FASTPS_LAMBDA {
+      const E* from = source.data + i * source.row_stride + j;
+      E* to = target + i * columns + j;
+      __builtin_prefetch(from + ahead);
+      streaming ? stream((float*)to, load((const float*)from)) : copy_bytes(to, from, n * sizeof(E));
+    });
+  } else if constexpr (sizeof(E) == sizeof(float)) {
+    const Plane<const float> floats{(const float*)source.data, source.row_stride, source.column_stride};
+    for_each_vector<lanes>(rows, columns, [=](int64_t i, int64_t j, int64_t n) FASTPS_LAMBDA {
+      float* to = (float*)(target + i * columns + j);
+      streaming ? stream(to, floats.load(i, j, n)) : store(to, floats.load(i, j, n), n);
+    });
+  } else {
     for (int64_t i = 0; i < rows; ++i)
       for (int64_t j = 0; j < columns; ++j)
         target[i * columns + j] = source.data[i * source.row_stride + j * source.column_stride];
-  } else if (streaming && columns % lanes == 0) {
-    for_each_vector<lanes>(
-        rows, columns, FASTPS_VECTOR_BODY(i, j, ) {
-          stream((float*)(target + i * columns + j),
-                 load((const float*)(source.data + i * source.row_stride + j)));
-        });
-  } else {
-    for_each_vector<lanes>(
-        rows, columns, FASTPS_VECTOR_BODY(i, j, n) {
-          copy_bytes(target + i * columns + j, source.data + i * source.row_stride + j, n * sizeof(E));
-        });
   }
 }
 
@@ -54,7 +54,8 @@ void copy_tiles(const Tensor& tiles, const Tensor& image, const Grid& grid, cons
   const int last = image.ndim - 1;
   const int64_t groups = image.ndim == 5 ? image.shape[1] : 1, channels = image.shape[last - 2];
   const int64_t area = grid.y.tile * grid.x.tile;
-  const bool streaming = tiles.numel() * tiles.itemsize > kStreamBytes;
+  const bool streaming =
+      tiles.numel() * tiles.itemsize > kStreamBytes && grid.x.tile * sizeof(E) % kVectorBytes == 0;
   require(tiles.numel() == count * groups * channels * area, "expected room for every tile");
   for_each_tile(grid, numbers, count, groups * channels, [&](int64_t slot, int64_t b, int64_t y, int64_t x) {
     require(0 <= b && b < image.shape[0] && y >= 0 && x >= 0, "expected tile numbers inside the batch");
@@ -105,12 +106,15 @@ void share_out(const Tensor& tiles, const Tensor& image, const Tensor& window, c
               image.stride[2], image.stride[3]};
           T* tile = target + (slot * channels + c) * rows * columns;
           const auto* totals = &all_totals;
-          for_each_vector<kLanes<T>>(
-              rows, columns, FASTPS_VECTOR_BODY(i, j, n) {
-                const Vec<T> share = load(weights + i * columns + j, n) / load(totals->row(y + i) + x + j, n);
-                const Vec<T> value = pixels.load(i, j, n) * share;
-                streaming ? stream(tile + i * columns + j, value) : store(tile + i * columns + j, value, n);
-              });
+          with_known_stride(pixels, [=](Plane<const T> plane) FASTPS_LAMBDA {
+            for_each_vector<kLanes<T>>(rows, columns, [=](int64_t i, int64_t j, int64_t n) FASTPS_LAMBDA {
+              __builtin_prefetch(plane.data + i * plane.row_stride +
+                                 (j + columns + kLanes<T>)*plane.column_stride);
+              const Vec<T> share = load(weights + i * columns + j, n) / load(totals->row(y + i) + x + j);
+              const Vec<T> value = plane.load(i, j, n) * share;
+              streaming ? stream(tile + i * columns + j, value) : store(tile + i * columns + j, value, n);
+            });
+          });
         }
       });
 }

@@ -20,6 +20,7 @@
 #endif
 
 #define FASTPS_INLINE inline __attribute__((always_inline))
+#define FASTPS_LAMBDA __attribute__((always_inline))
 
 namespace fastps::FASTPS_ISA {
 
@@ -156,6 +157,17 @@ FASTPS_INLINE Stored<T> encode(Vec<T> v) {
   }
 }
 
+// v[index % lanes]
+#if defined(__AVX512F__)
+FASTPS_INLINE Vec<float> permute(Vec<float> v, Ints<float> index) {
+  return _mm512_permutexvar_ps((__m512i)index, v);
+}
+#elif defined(__AVX2__)
+FASTPS_INLINE Vec<float> permute(Vec<float> v, Ints<float> index) {
+  return _mm256_permutevar8x32_ps(v, (__m256i)index);
+}
+#endif
+
 // AddressSanitizer does not see masked or streaming accesses, so its build uses plain ones.
 #if defined(__AVX512F__) && !defined(__SANITIZE_ADDRESS__)
 #define FASTPS_BYTE_MASKS
@@ -210,6 +222,19 @@ FASTPS_INLINE Vec<T> load(const T* source, int64_t count) {
 template <class T>
 FASTPS_INLINE Vec<T> load(const T* source, int64_t count, int64_t stride) {
   if (stride == 1) return load(source, count);
+#ifdef __AVX2__
+  if constexpr (sizeof(Real<T>) == 4) {
+    // Close elements, as in a channels-last image, are picked out of the few vectors that they span.
+    if (0 <= stride && stride <= kLanes<T> / 2) {
+      const int lanes = count < kLanes<T> ? count : kLanes<T>, span = lanes ? (lanes - 1) * stride + 1 : 0;
+      const Ints<T> lane = __builtin_convertvector(iota<T>(), Ints<T>), position = lane * int(stride);
+      Vec<T> v{};
+      for (int k = 0; k < span; k += kLanes<T>)
+        v = position >= k ? detail::permute(load(source + k, span - k), position) : v;
+      return lane < lanes ? v : Vec<T>{};
+    }
+  }
+#endif
   T lanes[kLanes<T>] = {};
   for (int i = 0; i < kLanes<T> && i < count; ++i) lanes[i] = source[i * stride];
   return load(lanes);
@@ -230,6 +255,7 @@ FASTPS_INLINE void store(T* target, Vec<T> v, int64_t count) {
 
 // Copies at most one vector.
 FASTPS_INLINE void copy_bytes(void* target, const void* source, int bytes) {
+  if (bytes == kVectorBytes / 2) return void(std::memcpy(target, source, kVectorBytes / 2));
 #ifdef FASTPS_BYTE_MASKS
   if (bytes < kVectorBytes)
     return detail::store_bytes(target, detail::load_bytes<Vec<float>>(source, bytes), bytes);

@@ -35,6 +35,8 @@ template <int lanes, class Body>
 FASTPS_INLINE void for_each_vector(int64_t rows, int64_t columns, Body&& body) {
   if (columns == lanes) {
     for (int64_t i = 0; i < rows; ++i) body(i, 0, lanes);
+  } else if (columns == lanes / 2) {
+    for (int64_t i = 0; i < rows; ++i) body(i, 0, lanes / 2);
   } else if (columns < lanes) {
     for (int64_t i = 0; i < rows; ++i) body(i, 0, columns);
   } else {
@@ -45,8 +47,6 @@ FASTPS_INLINE void for_each_vector(int64_t rows, int64_t columns, Body&& body) {
     }
   }
 }
-
-#define FASTPS_VECTOR_BODY(i, j, n) [=](int64_t i, int64_t j, int64_t n) __attribute__((always_inline))
 
 // A block of one channel.
 template <class T>
@@ -60,28 +60,18 @@ struct Plane {
   }
 };
 
-// sums += values * weights, where weights with no data are all one.
-template <class T>
-FASTPS_INLINE void accumulate(Real<T>* sums, int64_t pitch, Plane<const T> values,
-                              Plane<const Real<T>> weights, int64_t rows, int64_t columns) {
-  const auto add = [=](auto term) __attribute__((always_inline)) {
-    for_each_vector<kLanes<T>>(
-        rows, columns, FASTPS_VECTOR_BODY(i, j, n) {
-          store(sums + i * pitch + j, load(sums + i * pitch + j, n) + term(i, j, n), n);
-        });
-  };
-  if (values.column_stride != 1) {
-    add(FASTPS_VECTOR_BODY(i, j, n) {
-      return values.load(i, j, n) * (weights.data ? weights.load(i, j, n) : splat<T>(1));
-    });
-  } else if (weights.data) {
-    add(FASTPS_VECTOR_BODY(i, j, n) {
-      return load(values.data + i * values.row_stride + j, n) *
-             load(weights.data + i * weights.row_stride + j, n);
-    });
-  } else {
-    add(FASTPS_VECTOR_BODY(i, j, n) { return load(values.data + i * values.row_stride + j, n); });
-  }
+// Calls body with `plane`, in a copy of its own for contiguous rows, where the compiler then drops the
+// stride.
+template <class T, class Body>
+FASTPS_INLINE void with_known_stride(Plane<T> plane, Body&& body) {
+  plane.column_stride == 1 ? body(Plane<T>{plane.data, plane.row_stride, 1}) : body(plane);
+}
+
+// An odd number of cache lines keeps the rows of a buffer out of each other's cache sets. There is room for a
+// whole vector at any column.
+template <class R>
+int64_t pitch_for(int64_t width) {
+  return ((ceil_div(width * sizeof(R), 64) + 1) | 1) * 64 / sizeof(R);
 }
 
 // A contiguous (tile height, tile width) window, or null for None.
@@ -102,7 +92,7 @@ class TotalWeights {
   TotalWeights(const R* window, const Grid& grid)
       : y_(grid.y),
         rows_(window ? std::min(y_.size, 2 * y_.tile) : 0),
-        pitch_(grid.x.size),
+        pitch_(pitch_for<R>(grid.x.size)),
         totals_(rows_ * pitch_),
         offsets_(window ? y_.size : 0) {
     if (!window) return;
@@ -128,10 +118,11 @@ class TotalWeights {
       for (int64_t j = 0; j < x.tile; ++j) column_sums[j] += window[(y - y_.start(t)) * x.tile + j];
 
     R* totals = &totals_[offsets_[y]];
-    std::fill_n(totals, x.size, R(0));
+    std::fill_n(totals, pitch_, R(0));
     for (int64_t t = 0; t < x.count; ++t)
-      accumulate<R>(totals + x.start(t), 0, {column_sums.data(), 0}, {}, 1, x.tile);
-    for (int64_t j = 0; j < x.size; ++j) totals[j] = totals[j] == 0 ? R(__builtin_inf()) : totals[j];
+      for (int64_t j = 0; j < x.tile; j += kLanes<R>)
+        store(totals + x.start(t) + j, load(totals + x.start(t) + j) + load(&column_sums[j], x.tile - j));
+    for (int64_t j = 0; j < pitch_; ++j) totals[j] = totals[j] == 0 ? R(__builtin_inf()) : totals[j];
   }
 
   Axis y_;
