@@ -2,6 +2,7 @@
 
 Along one axis, `fine` pixels sample `coarse` light cells. Pixel p lies at the exact fraction
 ((2p + 1) coarse - fine) / (2 fine). Interval i, from 0 to `coarse`, holds those between cells i - 1 and i.
+Sums are in the dtype ACC, and INDEX is the narrowest integer type that holds every offset and fraction.
 """
 
 import triton
@@ -10,7 +11,7 @@ import triton.language as tl
 
 @triton.jit
 def _interval_start(interval: tl.tensor, fine: tl.tensor, coarse: tl.tensor) -> tl.tensor:
-    start = ((2 * interval - 1) * fine + coarse - 1) // (2 * coarse.to(tl.int64))
+    start = ((2 * interval - 1) * fine + coarse - 1) // (2 * coarse)
     return tl.where(interval <= 0, 0, tl.minimum(start, fine))
 
 
@@ -19,7 +20,7 @@ def _cell_weight(
     pixel: tl.tensor, cell: tl.tensor, fine: tl.tensor, coarse: tl.tensor, ACC: tl.constexpr
 ) -> tl.tensor:
     """The weight of a cell at a pixel of either interval beside it."""
-    step = 2 * fine.to(tl.int64)
+    step = 2 * fine
     position = tl.minimum(tl.maximum((2 * pixel + 1) * coarse - fine, 0), step * (coarse - 1))
     return (step - tl.abs(position - step * cell)).to(ACC) * (1 / step.to(ACC))
 
@@ -39,32 +40,22 @@ def _load_normals(pointer: tl.tensor, plane: tl.tensor, mask: tl.tensor, ACC: tl
 
 
 @triton.jit
-def _basis(x: tl.tensor, y: tl.tensor, z: tl.tensor, WEIGHTS: tl.constexpr) -> tl.tuple:
-    return (
-        tl.full(x.shape, WEIGHTS[0], x.dtype),
-        y * WEIGHTS[1],
-        z * WEIGHTS[2],
-        x * WEIGHTS[3],
-        x * y * WEIGHTS[4],
-        y * z * WEIGHTS[5],
-        (3 * z * z - 1) * WEIGHTS[6],
-        x * z * WEIGHTS[7],
-        (x * x - y * y) * WEIGHTS[8],
-    )
+def _polynomials(x: tl.tensor, y: tl.tensor, z: tl.tensor) -> tl.tuple:
+    return tl.full(x.shape, 1, x.dtype), y, z, x, x * y, y * z, 3 * z * z - 1, x * z, x * x - y * y
 
 
 @triton.jit
-def _dot(basis: tl.tuple, light: tl.tuple) -> tl.tensor:
-    total = basis[0] * light[0]
+def _dot(polynomials: tl.tuple, light: tl.tuple) -> tl.tensor:
+    total = polynomials[0] * light[0]
     for k in tl.static_range(1, 9):
-        total += basis[k] * light[k]
+        total += polynomials[k] * light[k]
     return total
 
 
 @triton.jit
-def _flat_tile(plane: tl.tensor, COLUMNS: tl.constexpr) -> tl.tuple:
+def _flat_tile(plane: tl.tensor, INDEX: tl.constexpr, COLUMNS: tl.constexpr) -> tl.tuple:
     """This program's image, its pixels' offsets in a plane and their mask, when rows do not matter."""
-    program = tl.program_id(0).to(tl.int64)
+    program = tl.program_id(0).to(INDEX)
     blocks = (plane - 1) // COLUMNS + 1
     pixels = program % blocks * COLUMNS + tl.arange(0, COLUMNS)
     return program // blocks, pixels, pixels < plane
@@ -77,22 +68,24 @@ def _interval_tile(
     h: tl.tensor,
     w: tl.tensor,
     chunks: tl.tensor,
+    INDEX: tl.constexpr,
     ROWS: tl.constexpr,
     COLUMNS: tl.constexpr,
     ACC: tl.constexpr,
 ) -> tl.tuple:
     """As `_flat_tile`, plus bilinear taps. The rows share an interval, so a thread loads each tap once."""
-    program = tl.program_id(0)
+    height, width, h, w = height.to(INDEX), width.to(INDEX), h.to(INDEX), w.to(INDEX)
+    program = tl.program_id(0).to(INDEX)
     blocks = (width - 1) // COLUMNS + 1
-    columns = (program % blocks).to(tl.int64) * COLUMNS + tl.arange(0, COLUMNS)[None, :]
+    columns = program % blocks * COLUMNS + tl.arange(0, COLUMNS)[None, :]
     chunk = program // blocks % chunks
-    i = (program // blocks // chunks % (h + 1)).to(tl.int64)
-    image = (program // blocks // chunks // (h + 1)).to(tl.int64)
+    i = program // blocks // chunks % (h + 1)
+    image = program // blocks // chunks // (h + 1)
     rows = _interval_start(i, height, h) + chunk * ROWS + tl.arange(0, ROWS)[:, None]
     mask = (rows < _interval_start(i + 1, height, h)) & (columns < width)
 
     # The right tap is always the next cell, which halves the address arithmetic.
-    left = ((2 * columns + 1) * w + width) // (2 * width.to(tl.int64)) - 1
+    left = ((2 * columns + 1) * w + width) // (2 * width) - 1
     left = tl.maximum(tl.minimum(left, w - 2), 0)
     top, bottom = tl.maximum(i - 1, 0), tl.minimum(i, h - 1)
     down, across = _cell_weight(rows, bottom, height, h, ACC), _cell_weight(columns, left + 1, width, w, ACC)
@@ -112,10 +105,11 @@ def _light(
     channel: tl.tensor,
     cells: tl.tensor,
     taps: tl.tuple,
+    WEIGHTS: tl.constexpr,
     COARSE: tl.constexpr,
     ACC: tl.constexpr,
 ) -> tl.tuple:
-    """The nine coefficients of one channel. Without COARSE, `taps` is the pixels and their mask."""
+    """The nine weighted coefficients of one channel. Without COARSE, `taps` is the pixels and their mask."""
     light = ()  # type: tuple
     for k in tl.static_range(9):
         if local_sh is None:
@@ -131,8 +125,9 @@ def _light(
                 value = _load(source + pixels, mask, ACC)
             if global_sh is not None:
                 value += tl.load(global_sh + channel * 9 + k).to(ACC)
-            if COARSE:
-                value += down * rise
+        value *= WEIGHTS[k]
+        if COARSE:
+            value += down * (rise * WEIGHTS[k])
         light = light + (value,)  # noqa: RUF005 (Triton has no unpacking)
     return light
 
@@ -155,20 +150,21 @@ def shade(
     CHANNELS: tl.constexpr,
     WEIGHTS: tl.constexpr,
     ACC: tl.constexpr,
+    INDEX: tl.constexpr,
     COARSE: tl.constexpr,
     ROWS: tl.constexpr,
     COLUMNS: tl.constexpr,
 ) -> None:
     if COARSE:
-        image, pixels, mask, taps = _interval_tile(height, width, h, w, chunks, ROWS, COLUMNS, ACC)
+        image, pixels, mask, taps = _interval_tile(height, width, h, w, chunks, INDEX, ROWS, COLUMNS, ACC)
     else:
-        image, pixels, mask = _flat_tile(plane, COLUMNS)
+        image, pixels, mask = _flat_tile(plane, INDEX, COLUMNS)
         taps = pixels, mask
     x, y, z = _load_normals(normals + image * 3 * plane + pixels, plane, mask, ACC)
-    basis = _basis(x, y, z, WEIGHTS)
+    polynomials = _polynomials(x, y, z)
     for c in range(CHANNELS):
         channel = image * CHANNELS + c
-        shading = _dot(basis, _light(global_sh, local_sh, channel, cells, taps, COARSE, ACC))
+        shading = _dot(polynomials, _light(global_sh, local_sh, channel, cells, taps, WEIGHTS, COARSE, ACC))
         if albedo is not None:
             shading *= _load(albedo + channel * plane + pixels, mask, ACC)
         tl.store(out + channel * plane + pixels, shading, mask)
@@ -195,40 +191,42 @@ def shade_backward(
     CHANNELS: tl.constexpr,
     WEIGHTS: tl.constexpr,
     ACC: tl.constexpr,
+    INDEX: tl.constexpr,
     COARSE: tl.constexpr,
     ROWS: tl.constexpr,
     COLUMNS: tl.constexpr,
 ) -> None:
     """Every gradient but those of the lights beside a coarse one. `global_sums` is (programs, 9C)."""
     if COARSE:
-        image, pixels, mask, taps = _interval_tile(height, width, h, w, chunks, ROWS, COLUMNS, ACC)
+        image, pixels, mask, taps = _interval_tile(height, width, h, w, chunks, INDEX, ROWS, COLUMNS, ACC)
     else:
-        image, pixels, mask = _flat_tile(plane, COLUMNS)
+        image, pixels, mask = _flat_tile(plane, INDEX, COLUMNS)
         taps = pixels, mask
     x, y, z = _load_normals(normals + image * 3 * plane + pixels, plane, mask, ACC)
-    basis = _basis(x, y, z, WEIGHTS)
+    polynomials = _polynomials(x, y, z)
     dx, dy, dz = tl.zeros_like(x), tl.zeros_like(x), tl.zeros_like(x)
     for c in range(CHANNELS):
         channel = image * CHANNELS + c
-        light = _light(global_sh, local_sh, channel, cells, taps, COARSE, ACC)
+        light = _light(global_sh, local_sh, channel, cells, taps, WEIGHTS, COARSE, ACC)
         upstream = _load(grad + channel * plane + pixels, mask, ACC)
         g = upstream
         if albedo is not None:
             g *= _load(albedo + channel * plane + pixels, mask, ACC)
         if grad_albedo is not None:
-            tl.store(grad_albedo + channel * plane + pixels, upstream * _dot(basis, light), mask)
+            tl.store(grad_albedo + channel * plane + pixels, upstream * _dot(polynomials, light), mask)
         if grad_normals is not None:
-            xy, yz, xz = light[4] * WEIGHTS[4], light[5] * WEIGHTS[5], light[7] * WEIGHTS[7]
-            squares = light[8] * (2 * WEIGHTS[8])
-            dx += g * (light[3] * WEIGHTS[3] + xy * y + xz * z + squares * x)
-            dy += g * (light[1] * WEIGHTS[1] + xy * x + yz * z - squares * y)
-            dz += g * (light[2] * WEIGHTS[2] + yz * y + xz * x + light[6] * (6 * WEIGHTS[6]) * z)
+            squares = 2 * light[8]
+            dx += g * (light[3] + y * light[4] + z * light[7] + x * squares)
+            dy += g * (light[1] + x * light[4] + z * light[5] - y * squares)
+            dz += g * (light[2] + x * light[7] + y * light[5] + 6 * z * light[6])
         for k in tl.static_range(9):
+            term = g * polynomials[k]
             if grad_local is not None:
-                tl.store(grad_local + (channel * 9 + k) * plane + pixels, g * basis[k], mask)
+                tl.store(grad_local + (channel * 9 + k) * plane + pixels, term * WEIGHTS[k], mask)
             if global_sums is not None:
                 tl.store(
-                    global_sums + (tl.program_id(0).to(tl.int64) * CHANNELS + c) * 9 + k, tl.sum(g * basis[k])
+                    global_sums + (tl.program_id(0).to(INDEX) * CHANNELS + c) * 9 + k,
+                    tl.sum(term) * WEIGHTS[k],
                 )
     if grad_normals is not None:
         target = grad_normals + image * 3 * plane + pixels
@@ -254,6 +252,7 @@ def coarse_light_backward(
     CHANNELS: tl.constexpr,
     WEIGHTS: tl.constexpr,
     ACC: tl.constexpr,
+    INDEX: tl.constexpr,
     GROUP: tl.constexpr,
     ROWS: tl.constexpr,
     CELLS: tl.constexpr,
@@ -264,17 +263,19 @@ def coarse_light_backward(
     A program sums `split_rows` pixel rows for CELLS cells and GROUP channels. `sums` is
     (B, 9C, h, w, splits). A cell reaches at most `reach` pixel columns.
     """
-    program = tl.program_id(0)
+    height, width, h, w = height.to(INDEX), width.to(INDEX), h.to(INDEX), w.to(INDEX)
+    program = tl.program_id(0).to(INDEX)
     blocks = tl.cdiv(w, CELLS)
-    j = (program % blocks).to(tl.int64) * CELLS + tl.arange(0, CELLS)[:, None]
+    j = program % blocks * CELLS + tl.arange(0, CELLS)[:, None]
     split = program // blocks % splits
-    i = (program // blocks // splits % h).to(tl.int64)
-    channel = (program // blocks // splits // h).to(tl.int64) * GROUP
+    i = program // blocks // splits % h
+    channel = program // blocks // splits // h * GROUP
     normals += channel // CHANNELS * 3 * plane
 
     row = _interval_start(i, height, h) + split * split_rows
     last_row = tl.minimum(row + split_rows, _interval_start(i + 2, height, h))
     first_column, last_column = _interval_start(j, width, w), _interval_start(j + 2, width, w)
+    lane = tl.arange(0, COLUMNS)[None, :]
 
     totals = ()  # type: tuple
     for _ in tl.static_range(9 * GROUP):
@@ -282,26 +283,26 @@ def coarse_light_backward(
     while row < last_row:
         done = 0
         while done < reach:
-            columns = first_column + done + tl.arange(0, COLUMNS)[None, :]
+            columns = first_column + done + lane
             across = _cell_weight(columns, j, width, w, ACC)
             for r in tl.static_range(ROWS):
                 pixels = (row + r) * width + columns
                 mask = (columns < last_column) & (row + r < last_row)
                 weight = across * _cell_weight(row + r, i, height, h, ACC)
                 x, y, z = _load_normals(normals + pixels, plane, mask, ACC)
-                basis = _basis(x, y, z, WEIGHTS)
+                polynomials = _polynomials(x, y, z)
                 updated = ()  # type: tuple
                 for c in tl.static_range(GROUP):
                     g = weight * _load(grad + (channel + c) * plane + pixels, mask, ACC)
                     if albedo is not None:
                         g *= _load(albedo + (channel + c) * plane + pixels, mask, ACC)
                     for k in tl.static_range(9):
-                        updated = updated + (totals[c * 9 + k] + g * basis[k],)  # noqa: RUF005
+                        updated = updated + (totals[c * 9 + k] + g * polynomials[k],)  # noqa: RUF005
                 totals = updated
             done += COLUMNS
         row += ROWS
     # Storing from the first column of the whole tile spares each sum a trip through shared memory.
-    lane = tl.arange(0, COLUMNS)[None, :]
+    target = sums + ((channel * 9 * h + i) * w + j) * splits + split + lane
     for n in tl.static_range(9 * GROUP):
-        target = sums + (((channel * 9 + n) * h + i) * w + j) * splits + split
-        tl.store(target + lane, tl.sum(totals[n], 1, keep_dims=True), (j < w) & (lane == 0))
+        tl.store(target, tl.sum(totals[n], 1, keep_dims=True) * WEIGHTS[n % 9], (j < w) & (lane == 0))
+        target += h * w * splits

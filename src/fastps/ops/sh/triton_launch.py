@@ -17,15 +17,15 @@ FLAT_BACKWARD = 256, 2
 # (most rows, warps) of a program under a coarse light; each thread has one column
 COARSE_FORWARD = 4, 4
 COARSE_BACKWARD = 4, 4
-# (rows in flight, warps) of a program that sums a coarse light's gradient
-LIGHT_BACKWARD = 4, 4
+# (rows in flight, columns a thread, warps) of a program that sums a coarse light's gradient
+LIGHT_BACKWARD = 4, 2, 4
 ENOUGH_PROGRAMS = 2048
 
 
 def sh_shade(out: Tensor, *args: Any) -> None:
     inputs = _contiguous(args[:4])
     programs, sizes, tile = _tiling(out, inputs[2], FLAT_FORWARD, COARSE_FORWARD)
-    triton_kernels.shade[programs,](*inputs, out, *sizes, **_constants(out, args[4:]), **tile)
+    triton_kernels.shade[programs,](*inputs, out, *sizes, **_constants(out, inputs[2], args[4:]), **tile)
 
 
 def sh_shade_backward(
@@ -43,7 +43,7 @@ def sh_shade_backward(
                 gradient.zero_()
         return
 
-    constants = _constants(grad, args[5:8])
+    constants = _constants(grad, local_sh, args[5:8])
     programs, sizes, tile = _tiling(grad, local_sh, FLAT_BACKWARD, COARSE_BACKWARD)
     global_sums = None
     if tile["COARSE"] and grad_local is not None:
@@ -68,9 +68,9 @@ def _coarse_light_backward(
     """Fill `grad_local`, and return its parts before they were rounded to its dtype."""
     batch, channels, height, width = grad.shape
     h, w = grad_local.shape[2:]
-    rows, warps = LIGHT_BACKWARD
+    rows, steps, warps = LIGHT_BACKWARD
     reach_down, reach = min(_ceil_div(2 * height, h), height), min(_ceil_div(2 * width, w), width)
-    columns = min(_power_of_two(reach), 32)
+    columns = min(_power_of_two(_ceil_div(reach, steps)), 32)
     cells = 32 * warps // columns
     group = 3 if channels % 3 == 0 and grad.dtype != torch.float64 else 1
     programs = batch * channels // group * h * _ceil_div(w, cells)
@@ -110,9 +110,21 @@ def _tiling(
     return batch * (h + 1) * chunks * _ceil_div(width, 32 * warps), (*sizes, chunks), tile
 
 
-def _constants(image: Tensor, bands: tuple[float, ...]) -> dict[str, Any]:
-    accumulator = tl.float64 if image.dtype == torch.float64 else tl.float32
-    return {"CHANNELS": image.shape[1], "WEIGHTS": _weights(bands), "ACC": accumulator}
+def _constants(image: Tensor, local_sh: Tensor | None, bands: tuple[float, ...]) -> dict[str, Any]:
+    batch, channels, height, width = image.shape
+    h, w = (1, 1) if local_sh is None else local_sh.shape[2:]
+    # A generous bound, which covers partial sums and the lanes of a tile that overhang the image.
+    largest = max(
+        9 * batch * channels * max(height * width, h * w),
+        (height + 512) * (h + 512),
+        (width + 512) * (w + 512),
+    )
+    return {
+        "CHANNELS": channels,
+        "WEIGHTS": _weights(bands),
+        "ACC": tl.float64 if image.dtype == torch.float64 else tl.float32,
+        "INDEX": tl.int32 if largest < 2**30 else tl.int64,
+    }
 
 
 @lru_cache(maxsize=16)
