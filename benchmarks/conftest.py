@@ -90,11 +90,13 @@ def measure(results, request):
                 release_memory()
 
         run()
+        benchmark = request.getfixturevalue("benchmark")
+        if benchmark.disabled:  # as it is under xdist, which can still fill the compilers' caches
+            return benchmark(run)
         peak = machine.peak_bytes(run, chosen_device(config))
         estimate = machine.seconds(run_and_free)
         iterations = math.ceil(ROUND_SECONDS / estimate)
         rounds = int(float(config.getoption("benchmark_max_time")) / (estimate * iterations))
-        benchmark = request.getfixturevalue("benchmark")
         benchmark.pedantic(run_and_free, rounds=max(3, min(25, rounds)), iterations=iterations)
 
         seconds, threads = benchmark.stats["median"], torch.get_num_threads()

@@ -28,7 +28,7 @@ class OpCase:
 
     name: str
     size: str
-    inputs: Callable[[], tuple[Tensor, ...]]  # on the CPU; those that require grad are differentiated
+    inputs: Callable[[], tuple[Tensor, ...]]  # those that require grad are differentiated
     fastps: Op
     eager: Op
     compiled: Op | None = None  # the formula that compiles best, if that is not `eager`

@@ -17,9 +17,8 @@ def prepare(
         pytest.skip(f"{implementation} runs on the CPU only")
     op = case.implementation(implementation)
     torch.manual_seed(0)
-    inputs = [
-        x.detach().to(device).requires_grad_(x.requires_grad and direction != FORWARD) for x in case.inputs()
-    ]
+    with device:
+        inputs = [x.detach().requires_grad_(x.requires_grad and direction != FORWARD) for x in case.inputs()]
 
     expected = case.fastps(*inputs).detach()
     error = torch.dist(op(*inputs).detach().float(), expected.float()) / expected.float().norm()
