@@ -46,6 +46,7 @@ def decompose(
         linear = photo.linear()
         read = time.perf_counter()
         parts = fastps.decompose(linear, photo.mask, weights=weights, device=device)
+        del linear  # a large photo's memory serves the files instead
         seconds = {"read": round(read - start, 3), "decompose": round(time.perf_counter() - read, 3)}
         report = {
             "photo": str(source.resolve()),

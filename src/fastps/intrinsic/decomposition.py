@@ -16,7 +16,7 @@ from fastps.intrinsic.arrays import as_linear, channels_last, like, planar, pres
 from fastps.intrinsic.inference import load_network, predict
 from fastps.intrinsic.network import Level
 from fastps.intrinsic.network.estimate import resize, unit
-from fastps.intrinsic.upsampling import upsampled_strips
+from fastps.intrinsic.upsampling import strips_of, upsampled_strips
 from fastps.ops.memory import empty
 from fastps.ops.sh import sh_shade
 from fastps.stereo.arguments import as_mask
@@ -45,9 +45,13 @@ class Decomposition(Generic[Array]):
     @cached_property
     def sh_shading(self) -> Array:
         """(H, W, 3): the normals under both lights. It is smoother than `shading`, and may be negative."""
-        normals = planar(self.normals)
-        shading = sh_shade(normals, torch.as_tensor(self.global_sh)[None], planar(self.local_sh))
-        return like(self.normals, channels_last(shading.mul_(present(normals))))
+        normals, global_sh = torch.as_tensor(self.normals), torch.as_tensor(self.global_sh)[None]
+        shading = empty(normals, normals.shape)
+        for rows, near, weights in strips_of(planar(self.local_sh)[0], *normals.shape[:2]):
+            strip = planar(normals[rows])
+            rendered = sh_shade(strip, global_sh, (weights @ near)[None]).mul_(present(strip))
+            shading[rows] = rendered[0].permute(1, 2, 0)
+        return like(self.normals, shading)
 
 
 @torch.no_grad()

@@ -14,6 +14,7 @@ from torch.nn import functional as F
 from fastps.intrinsic.network import Level
 
 _STRIP_PIXELS = 1 << 16  # a strip's dozen planes stay in the cache
+_STRIP_ROWS = 512  # bounds the matrix
 _FLAT = 0.004  # variance of log brightness below which detail counts as reflectance
 
 
@@ -25,21 +26,26 @@ def upsampled_strips(
     fits = _local_fits(_guide(small.image[0], floor)[None], torch.cat([log_shading, normals], 1), small.mask)[
         0
     ]
-    height, width = image.shape[1:]
-    source = ((torch.arange(height, dtype=torch.float64) + 0.5) * (fits.shape[1] / height) - 0.5).clamp(
-        0, fits.shape[1] - 1
-    )
-    step = height if image.is_cuda else max(_STRIP_PIXELS // width, 1)
-    for top in range(0, height, step):
-        rows = slice(top, min(top + step, height))
-        first, last = int(source[top]), int(source[rows.stop - 1].ceil())
-        weights = (1 - (source[rows, None] - torch.arange(first, last + 1)).abs()).clamp(min=0).to(fits)
-        wide = F.interpolate(fits[:, first : last + 1], width, mode="linear")
+    for rows, near, weights in strips_of(fits, *image.shape[1:]):
+        wide = F.interpolate(near, image.shape[2], mode="linear")
         offsets, grey_slope, normal_slopes = (weights @ wide).split([6, 1, 3])
         guide = _guide(image[:, rows], floor)
         offsets[:3].addcmul_(grey_slope, guide)
         offsets[3:].addcmul_(normal_slopes, guide)
         yield rows, offsets
+
+
+def strips_of(maps: Tensor, height: int, width: int) -> Iterator[tuple[slice, Tensor, Tensor]]:
+    """For each strip of a large image: its rows, the rows of (C, h, w) `maps` near them, and the matrix
+    that interpolates those linearly."""
+    source = (torch.arange(height, dtype=torch.float64) + 0.5) * (maps.shape[1] / height) - 0.5
+    source = source.clamp(0, maps.shape[1] - 1)
+    step = min(max(_STRIP_PIXELS * (1 if maps.is_cpu else 64) // width, 1), _STRIP_ROWS)
+    for top in range(0, height, step):
+        rows = slice(top, min(top + step, height))
+        first, last = int(source[top]), int(source[rows.stop - 1].ceil())
+        weights = (1 - (source[rows, None] - torch.arange(first, last + 1)).abs()).clamp(min=0)
+        yield rows, maps[:, first : last + 1], weights.to(maps)
 
 
 def _guide(image: Tensor, floor: float) -> Tensor:

@@ -55,7 +55,7 @@ def photograph(random: Random, scenes: Scenes) -> Scenes:
     brightness, soft_image = image.mean(1, keepdim=True), soft[:, :3]
     image = image.where(sometimes(0.6), soft_image * brightness / (soft_image.mean(1, keepdim=True) + 1e-6))
 
-    image = image * each(0.06, 0.4) / mean_inside(image, mask).mean(1, keepdim=True).clamp(min=1e-6)
+    image = image * each(0.06, 0.4) / mean_inside(image, mask).amax(1, keepdim=True).clamp(min=1e-6)
     shading = (shading * image.clamp(max=1) / image.clamp(min=1e-9)).clamp(min=1e-4)
     grain = random.normal(*image.shape)
     grain = grain.lerp(2 * smooth(grain), random.uniform(count, 1, 1, 1))

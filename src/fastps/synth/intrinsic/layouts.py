@@ -83,7 +83,7 @@ def objects(random: Random, shapes: Shapes, count: int) -> Layout:
     _, up, back = torch.eye(3, device=random.device)[:, None].expand(-1, count, -1)
     distance = random.log_uniform(count, low=6.0, high=25.0)
     focal = distance / extent[:, :2].amax(1) * random.uniform(count, low=0.8, high=1.05)
-    to_lamp = random.normal(count, LAMPS, 3) * random.uniform(count, 1, 1, low=0.3, high=0.9)
+    to_lamp = random.normal(count, LAMPS, 3) * random.uniform(count, 1, 1, low=0.35, high=1.0)
     to_lamp = F.normalize(to_lamp + (back + 0.3 * up)[:, None], dim=-1)
     lamp_focal = (20 / extent.norm(dim=1, keepdim=True)).expand(-1, LAMPS)
     own_material = random.uniform(count, 1 + _LIMBS) < random.uniform(count, 1, low=-0.8, high=0.6)
