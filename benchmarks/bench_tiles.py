@@ -48,6 +48,11 @@ def shifted_quarters(tiles, side):
     return (sums / (cover[:, :, None, None] * cover)).reshape(1, 3, side, side)
 
 
+def best_stitch(tiles, side):
+    """The quarters compile best going forward, and F.fold with backward."""
+    return (fold if tiles.requires_grad else shifted_quarters)(tiles, side)
+
+
 def unfold_and_fold(image, tile):
     return fold(unfold(image, tile, tile // 2), image.shape[-1], tile // 2)
 
@@ -93,6 +98,7 @@ def stitch_case(side, name="Stitch", **options):
         partial(tiles, side),
         ours,
         partial(fold, side=side),
+        partial(best_stitch, side=side),
         small=side < LARGE,
         linear=True,
         **options,

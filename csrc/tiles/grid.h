@@ -103,26 +103,36 @@ class TotalWeights {
                                 : offsets_[y - y_.stride];
     }
     parallel_for(rows_, pitch_ * y_.tile / y_.stride, [&](int64_t begin, int64_t end) {
-      for (int64_t r = begin; r < end; ++r) sum_row(r < y_.tile ? r : r + y_.size - rows_, window, grid.x);
+      for (int64_t r = begin; r < end; r += kRowsAtOnce)
+        sum_rows(r, std::min(kRowsAtOnce, end - r), window, grid.x);
     });
   }
 
   const R* row(int64_t y) const { return &totals_[offsets_[y]]; }
 
  private:
-  void sum_row(int64_t y, const R* window, const Axis& x) {
-    // All the tiles of a row have the same windows above and below them, so sum those first.
-    const Scratch<R> column_sums(x.tile);
-    std::fill_n(column_sums.data(), x.tile, R(0));
-    for (int64_t t = y_.first_covering(y); t < y_.count && y_.start(t) <= y; ++t)
-      for (int64_t j = 0; j < x.tile; ++j) column_sums[j] += window[(y - y_.start(t)) * x.tile + j];
+  // Enough that a store has left the queue before the next tile's overlapping load.
+  static constexpr int64_t kRowsAtOnce = 32;
 
-    R* totals = &totals_[offsets_[y]];
-    std::fill_n(totals, pitch_, R(0));
+  void sum_rows(int64_t first, int64_t count, const R* window, const Axis x) {
+    // Every column of tiles has the same windows above and below each other, so sum those first.
+    const int64_t width = round_up(x.tile, kLanes<R>), pitch = pitch_;
+    const Scratch<R> scratch(count * width);
+    R *column = scratch.data(), *totals = &totals_[first * pitch];
+    std::fill_n(column, count * width, R(0));
+    for (int64_t i = 0; i < count; ++i) {
+      const int64_t y = first + i < y_.tile ? first + i : first + i + y_.size - rows_;
+      for (int64_t t = y_.first_covering(y); t < y_.count && y_.start(t) <= y; ++t)
+        for (int64_t j = 0; j < x.tile; ++j) column[i * width + j] += window[(y - y_.start(t)) * x.tile + j];
+    }
+
+    std::fill_n(totals, count * pitch, R(0));
     for (int64_t t = 0; t < x.count; ++t)
-      for (int64_t j = 0; j < x.tile; j += kLanes<R>)
-        store(totals + x.start(t) + j, load(totals + x.start(t) + j) + load(&column_sums[j], x.tile - j));
-    for (int64_t j = 0; j < pitch_; ++j) totals[j] = totals[j] == 0 ? R(__builtin_inf()) : totals[j];
+      for_each_vector<kLanes<R>>(count, width, [=](int64_t i, int64_t j, int64_t) FASTPS_LAMBDA {
+        R* total = totals + i * pitch + x.start(t) + j;
+        store(total, load(total) + load(column + i * width + j));
+      });
+    for (int64_t k = 0; k < count * pitch; ++k) totals[k] = totals[k] == 0 ? R(__builtin_inf()) : totals[k];
   }
 
   Axis y_;

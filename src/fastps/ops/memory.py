@@ -37,7 +37,7 @@ def empty(like: Tensor, shape: Sequence[int], dtype: torch.dtype | None = None) 
             weakref.finalize(lease, _give_back, block).atexit = False
             # A view in place of resize_ would forbid in-place changes to an op's result.
             return torch.frombuffer(lease, dtype=dtype, count=count).resize_(shape)
-    return like.new_empty(shape, dtype=dtype)
+    return like.new_empty(size=shape, dtype=dtype)  # by keyword, which torch parses faster
 
 
 def release_memory() -> None:

@@ -47,7 +47,7 @@ def is_ordinary(tensors: Sequence[Tensor]) -> bool:
     keys = 0
     for tensor in tensors:
         keys |= torch._C._dispatch_keys(tensor).raw_repr()
-    return not (keys & _SPECIAL_KEYS or torch.overrides.has_torch_function(tensors))
+    return not keys & _SPECIAL_KEYS
 
 
 def needs_grad(*args: Any) -> bool:
@@ -160,8 +160,9 @@ class Op:
         if torch.compiler.is_compiling():
             return self.overload(*args)
         # The dispatcher costs several times as much as a small kernel, so ordinary calls go around it.
-        if is_ordinary([args[i] for i in self._tensors if args[i] is not None]):
-            return self._direct(*args) if needs_grad(*args) else self._launch(*args)
+        tensors = [args[i] for i in self._tensors if args[i] is not None]
+        if is_ordinary(tensors) and not torch.overrides.has_torch_function(tensors):
+            return self._direct(*args) if needs_grad(*tensors) else self._launch(*args)
         if torch._C._are_functorch_transforms_active() and not self._needs_reference(args[0]):
             return self._transformed(*args)
         return self.overload(*args)
