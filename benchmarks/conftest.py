@@ -4,18 +4,19 @@ import math
 import os
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import pytest
 import torch
 
 from benchmarks.harness import machine, op_calls, publish, tables
-from benchmarks.harness.results import HUGE_PAGES, NO_REUSE, Measurement, Results
+from benchmarks.harness.results import COMPILED, HUGE_PAGES, NO_REUSE, Measurement, Results
 from fastps.ops import release_memory
 
 RESULTS = pytest.StashKey[Results]()
 ALL_THREADS = torch.get_num_threads()
-HUGE_PAGES_VARIABLE = "THP_MEM_ALLOC_ENABLE"
+APART_VARIABLE = "FASTPS_BENCHMARK_APART"
 ROUND_SECONDS = 0.005
 
 
@@ -57,25 +58,35 @@ def results(pytestconfig):
 
 
 @pytest.fixture(scope="session")
-def with_huge_pages(request, tmp_path_factory):
-    """The selected huge-page cases, timed by a second pytest: PyTorch reads the setting once a process."""
-    path = tmp_path_factory.mktemp("huge_pages") / "results.json"
-    command = [
-        sys.executable,
-        "-m",
-        "pytest",
-        "-q",
-        "--benchmark",
-        "--benchmark-long",
-        "--benchmark-device=cpu",
-    ]
-    command += [f"--benchmark-results={path}", f"--benchmark-threads={torch.get_num_threads()}"]
-    command += [f"--benchmark-max-time={request.config.getoption('benchmark_max_time')}"]
-    command += [item.nodeid for item in request.session.items if implementation_of(item) == HUGE_PAGES]
-    subprocess.run(
-        command, cwd=request.config.rootpath, env={**os.environ, HUGE_PAGES_VARIABLE: "1"}, check=True
-    )
-    return {measurement.test: measurement for measurement in Results.load(path).measurements}
+def measure_apart(request, tmp_path_factory):
+    """Time all the selected cases of one implementation in a second pytest.
+
+    PyTorch reads its huge-page setting once a process. And holes that the eager cases leave in the heap
+    would, in some runs only, spare a later case its page faults.
+    """
+
+    @cache
+    def measure_apart(implementation):
+        path = tmp_path_factory.mktemp("apart") / "results.json"
+        command = [
+            sys.executable,
+            "-m",
+            "pytest",
+            "-q",
+            "--benchmark",
+            "--benchmark-long",
+            "--benchmark-device=cpu",
+        ]
+        command += [f"--benchmark-results={path}", f"--benchmark-threads={torch.get_num_threads()}"]
+        command += [f"--benchmark-max-time={request.config.getoption('benchmark_max_time')}"]
+        command += [
+            item.nodeid for item in request.session.items if implementation_of(item) == implementation
+        ]
+        settings = {APART_VARIABLE: "1", "THP_MEM_ALLOC_ENABLE": str(int(implementation == HUGE_PAGES))}
+        subprocess.run(command, cwd=request.config.rootpath, env=os.environ | settings)
+        return {measurement.test: measurement for measurement in Results.load(path).measurements}
+
+    return measure_apart
 
 
 @pytest.fixture
@@ -108,13 +119,19 @@ def measure(results, request):
 
 
 @pytest.fixture
-def time_op(measure, results, request):
+def time_op(measure, measure_apart, results, request):
     device = chosen_device(request.config)
     torch.set_num_threads(request.config.getoption("benchmark_threads") or 1)
 
     def time_op(case, direction, implementation):
-        if implementation == HUGE_PAGES and os.environ.get(HUGE_PAGES_VARIABLE) != "1":
-            results.measurements.append(request.getfixturevalue("with_huge_pages")[request.node.nodeid])
+        if (
+            implementation in (COMPILED, HUGE_PAGES)
+            and device.type == "cpu"
+            and APART_VARIABLE not in os.environ
+        ):
+            measured = measure_apart(implementation)
+            assert request.node.nodeid in measured, "failed in the second process: run it alone to see why"
+            results.measurements.append(measured[request.node.nodeid])
             return
         run, least_bytes = op_calls.prepare(case, direction, implementation, device)
         measure(run, case, implementation, direction=direction, amount=0 if case.small else least_bytes)
