@@ -6,6 +6,8 @@ from cases import all_cases, assert_rounds_to, name_of
 from torch import func
 from torch.utils.checkpoint import checkpoint
 
+from fastps.ops.op import Kernel
+
 pytestmark = pytest.mark.parametrize("case", all_cases(), ids=name_of)
 SIZE = (2, 4, 5)
 
@@ -71,6 +73,28 @@ def test_per_sample_gradients(case, device):
         return torch.vmap(func.grad(lambda *args: f(*args).square().sum()), (0, *[None] * len(rest)))
 
     assert_same(per_sample, case, [torch.stack([first, first * 2]), *rest])
+
+
+def test_gradient_of_a_vmap(case, device):
+    samples = [case.make(SIZE, device=device, seed=seed) for seed in range(2)]
+
+    def grad(f):
+        return func.grad(lambda *args: torch.vmap(f)(*args).sin().sum(), variables(samples[0]))
+
+    assert_same(grad, case, [torch.stack(tensors) for tensors in zip(*samples, strict=True)])
+
+
+def test_transforms_run_on_kernels(case, monkeypatch):
+    launches = []
+    for kernel in Kernel.instances:
+        monkeypatch.setattr(kernel, "cpu", lambda *args, cpu=kernel.cpu: launches.append(cpu(*args)))
+    first, *rest = [tensor.detach() for tensor in case.make(SIZE)]
+    for recording in True, False:
+        with torch.set_grad_enabled(recording):
+            torch.vmap(lambda first: case.op(first, *rest))(first.expand(3, *first.shape))
+    assert len(launches) == 2
+    func.grad(lambda first: case.op(first, *rest).sum())(first)
+    assert len(launches) == 4
 
 
 def test_checkpointed(case, device):

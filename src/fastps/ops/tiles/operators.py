@@ -5,9 +5,11 @@ from typing import Any
 
 from torch import Tensor
 
+from fastps.ops.derivatives import pull_back
 from fastps.ops.memory import empty
+from fastps.ops.modes import is_transformed
 from fastps.ops.native import kernels
-from fastps.ops.op import Kernel, Op, pull_back
+from fastps.ops.op import Kernel, Op
 from fastps.ops.tiles import reference
 from fastps.ops.tiles.grid import count_tiles
 
@@ -37,7 +39,7 @@ def _allocate_image(
 
 def _save(output: Tensor, values: Tensor, window: Tensor | None, *lengths: int) -> tuple[Any, ...]:
     # Both ops are linear in their values, so only a window that is being learned needs them kept.
-    learning = window is not None and window.requires_grad
+    learning = window is not None and (window.requires_grad or is_transformed())  # vmap hides the flag
     return values if learning else None, window, values.shape[-2], values.shape[-1], *lengths
 
 

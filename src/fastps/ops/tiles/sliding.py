@@ -1,6 +1,7 @@
 """Run a function over a large image, a batch of tiles at a time."""
 
 import math
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 
@@ -9,7 +10,7 @@ from torch import Tensor
 
 from fastps.ops.checks import check_float
 from fastps.ops.memory import empty
-from fastps.ops.op import is_ordinary, is_transformed, needs_grad
+from fastps.ops.modes import is_ordinary, is_transformed, needs_grad
 from fastps.ops.tiles import operators, reference
 from fastps.ops.tiles.grid import Axis, Pair, fit_tiles, tile_positions
 from fastps.ops.tiles.windows import check_window, make_window
@@ -35,7 +36,7 @@ def sliding_window(
     Args:
         fn: Takes tiles (M, ..., tile height, tile width), one argument per image, and returns floats
             (M, ..., h, w). It may change the channels and scale the resolution.
-        image: (B, ..., H, W) of any dtype and strides, or a tuple of such images of one scene. `tile` and
+        image: (B, ..., H, W) of any real dtype and strides, or a tuple of such images of one scene. `tile` and
             `stride` count the first one's pixels; the others may be at a multiple or fraction of its size.
         tile: The tiles' height and width, or one number for both.
         stride: The step from tile to tile, at most `tile`.
@@ -51,14 +52,14 @@ def sliding_window(
         >>> sliding_window(torch.nn.Conv2d(3, 8, 2, stride=2), torch.rand(1, 3, 100, 60), 32, 16).shape
         torch.Size([1, 8, 50, 30])
     """
-    images = list(image) if isinstance(image, (tuple, list)) else [image]
+    images = list(image) if isinstance(image, Sequence) else [image]
     _check_images(images)
     check_window(window)
     batch, device = images[0].shape[0], images[0].device
     grid = fit_tiles(images[0].shape[-2], images[0].shape[-1], tile, stride)
     if batch_size is None:
         batch_size = max(PIXELS_PER_BATCH // max(grid[0].tile * grid[1].tile, 1), 1)
-    if batch_size < 1:
+    elif operator.index(batch_size) < 1:
         raise ValueError(f"expected batch_size to be at least 1, got {batch_size}")
 
     count = batch * grid[0].tiles * grid[1].tiles
@@ -91,6 +92,8 @@ def _check_images(images: list[Tensor]) -> None:
             raise TypeError(
                 f"expected image to be a torch.Tensor or a tuple of them, got {type(image).__name__}"
             )
+        if image.is_complex():
+            raise TypeError(f"expected a real image, got {image.dtype}")
         if image.ndim < 3:
             raise ValueError(f"expected image of shape (B, ..., H, W), got {tuple(image.shape)}")
         if image.shape[0] != images[0].shape[0]:
@@ -150,7 +153,10 @@ def _batches(image: Tensor, grid: tuple[Axis, Axis], numbers: Tensor, batch_size
         tiles = empty(image, (part.shape[0], *shape))
         if tiles.numel():
             args = (tiles.view(-1, *image.shape[1:-2], *shape[-2:]), image, part, rows.stride, columns.stride)
-            operators.take(image, args) if is_ordinary([image]) else reference.take_tiles(*args)
+            if is_ordinary([image]):
+                operators.take(image, args)
+            else:
+                reference.take_tiles(*args)
         yield tiles
 
 
@@ -201,9 +207,11 @@ def _add_as_they_come(
         if not done:
             sums = empty(weights, (batch, tiles.shape[1], rows.size, columns.size)).zero_()
             totals = empty(weights, (batch, 1, rows.size, columns.size)).zero_()
-        first, last = int(listed[done]), int(listed[done + len(tiles) - 1])
+        first, last = int(listed[done]), int(listed[done + tiles.shape[0] - 1])
         args = (sums, totals, tiles, weights, slots, first, last, rows.stride, columns.stride)
-        ordinary = is_ordinary([tiles, weights]) and not needs_grad(tiles)
-        operators.add(sums, args) if ordinary else reference.add_tiles(*args)
-        done += len(tiles)
+        if is_ordinary([tiles, weights]) and not needs_grad(tiles):
+            operators.add(sums, args)
+        else:
+            reference.add_tiles(*args)
+        done += tiles.shape[0]
     return sums.div_(totals.masked_fill_(totals == 0, math.inf))

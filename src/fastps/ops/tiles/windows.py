@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from fastps.ops.checks import check_float, sum_dtype
-from fastps.ops.op import is_ordinary
+from fastps.ops.modes import is_ordinary
 from fastps.ops.tiles.grid import Axis
 
 # Functions of the position of a pixel's centre, which lies strictly between 0 and 1.
