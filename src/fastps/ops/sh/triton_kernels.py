@@ -89,7 +89,12 @@ def _interval_tile(
     left = tl.maximum(tl.minimum(left, w - 2), 0)
     top, bottom = tl.maximum(i - 1, 0), tl.minimum(i, h - 1)
     down, across = _cell_weight(rows, bottom, height, h, ACC), _cell_weight(columns, left + 1, width, w, ACC)
-    return image, rows * width + columns, mask, (top * w + left, bottom * w + left, w > 1, across, down)
+    return (
+        image,
+        rows * width + columns,
+        mask,
+        (top * w + left, bottom * w + left, left + 1 < w, across, down),
+    )
 
 
 @triton.jit
@@ -287,7 +292,7 @@ def coarse_light_backward(
             across = _cell_weight(columns, j, width, w, ACC)
             for r in tl.static_range(ROWS):
                 pixels = (row + r) * width + columns
-                mask = (columns < last_column) & (row + r < last_row)
+                mask = columns < tl.where(row + r < last_row, last_column, 0)
                 weight = across * _cell_weight(row + r, i, height, h, ACC)
                 x, y, z = _load_normals(normals + pixels, plane, mask, ACC)
                 polynomials = _polynomials(x, y, z)
