@@ -8,6 +8,7 @@ from torch import Tensor
 
 from fastps.intrinsic.network import MEAN_LEVEL, Estimate, GLoSH, Level
 from fastps.intrinsic.network.estimate import resize
+from fastps.stereo.precision import fastest_precision
 from fastps.synth.intrinsic.assets import Assets
 from fastps.synth.intrinsic.planes import mean_inside
 from fastps.synth.intrinsic.pool import ScenePool
@@ -75,16 +76,17 @@ class GLoSHRecipe:
         for index, scale in enumerate(self.model.scales):
             if scale.training != (index >= first):
                 scale.train(index >= first).requires_grad_(index >= first)
-        with torch.autocast(random.device.type, torch.bfloat16, enabled=on_gpu):
+        with fastest_precision(random.device):
             estimates = self.model(photo.image, photo.mask, scales)[first:]
         *coarser, finest = (self._score(estimate, truth, photo) for estimate in estimates)
         return {**finest, "loss": finest["loss"] + _COARSER_SHARE * sum(terms["loss"] for terms in coarser)}
 
     def _scenes(self, random: Random) -> ScenePool:
         if self._pool is None:
-            variety, chunk, chunks = (192, 16, 64) if random.device.type == "cuda" else (32, 2, 24)
+            variety, chunk, uses = (192, 16, 16) if random.device.type == "cuda" else (64, 2, 28)
             generator = SceneGenerator(random, self._assets, variety)
-            self._pool = ScenePool(generator, self._settings.size // 4 * 6, chunk, chunks, uses=16)
+            stored = max(self._settings.size // 4 * 6, min(2 * self._settings.size, 256))
+            self._pool = ScenePool(generator, stored, chunk, chunks=64, uses=uses)
         return self._pool
 
     def _score(self, estimate: Estimate, truth: Scenes, photo: Level) -> dict[str, Tensor]:

@@ -12,7 +12,7 @@ from fastps.synth.random import Random
 def reframe(random: Random, layers: Tensor, size: int) -> Scenes:
     """Crop, scale and perhaps mirror `Scenes.layers()`, all in the same way."""
     host, stored = random.host, layers.shape[-1]
-    side = host.choice([stored, stored, host.randint(min(size, stored * 3 // 4), stored)])
+    side = host.choice([stored, host.randint(min(size, stored * 3 // 4), stored)])
     top, left = host.randint(0, stored - side), host.randint(0, stored - side)
     layers = layers[..., top : top + side, left : left + side].float()
     layers = F.interpolate(layers, (size, size), mode="bilinear", antialias=side > size)

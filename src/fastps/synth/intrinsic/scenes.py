@@ -15,7 +15,7 @@ from fastps.synth.intrinsic.shapes import Shapes
 from fastps.synth.intrinsic.surfaces import visible_surfaces
 from fastps.synth.random import Random
 
-_OVERSAMPLING = 1.5
+_OVERSAMPLING = 4 / 3
 
 
 @dataclass(frozen=True)
