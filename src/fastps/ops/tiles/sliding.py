@@ -36,7 +36,7 @@ def sliding_window(
     Args:
         fn: Takes tiles (M, ..., tile height, tile width), one argument per image, and returns floats
             (M, ..., h, w). It may change the channels and scale the resolution.
-        image: (B, ..., H, W) of any real dtype and strides, or a tuple of such images of one scene. `tile` and
+        image: (B, ..., H, W) of any real dtype and strides, or a tuple of aligned images. `tile` and
             `stride` count the first one's pixels; the others may be at a multiple or fraction of its size.
         tile: The tiles' height and width, or one number for both.
         stride: The step from tile to tile, at most `tile`.
