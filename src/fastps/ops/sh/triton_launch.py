@@ -124,6 +124,7 @@ def _constants(image: Tensor, local_sh: Tensor | None, bands: tuple[float, ...])
         "WEIGHTS": _weights(bands),
         "ACC": tl.float64 if image.dtype == torch.float64 else tl.float32,
         "INDEX": tl.int32 if largest < 2**30 else tl.int64,
+        "enable_fp_fusion": True,
     }
 
 
