@@ -4,6 +4,7 @@
 #include "frames/reader.h"
 #include "parallel.h"
 #include "registry.h"
+#include "vector_math.h"
 
 namespace fastps::FASTPS_ISA {
 namespace {
@@ -25,11 +26,6 @@ constexpr int kPlane = kBlock + 16;
 constexpr int kGroup = kWidth == 16 ? 4 : 2;  // vectors in flight, to hide the latency of sums and roots
 constexpr uint8_t kOutside[kBlock] = {};
 
-template <class V>
-FASTPS_INLINE V maximum(V a, V b) {
-  return a > b ? a : b;
-}
-
 // Writes the first `count` pixels of C channels, zero where `inside` is.
 template <int C>
 FASTPS_INLINE void write_pixels(float* target, Floats (&v)[C], Floats inside, int64_t count) {
@@ -48,10 +44,9 @@ FASTPS_INLINE void write_pixels(float* target, Floats (&v)[C], Floats inside, in
 FASTPS_INLINE void normalize(Floats (&n)[3]) {
   // Cancelling the largest exponent keeps the squares in range at any exposure, and needs no division.
   Ints<float> exponent{};
-  for (int i = 0; i < 3; ++i) exponent = maximum(exponent, (Ints<float>)n[i] & 0x7f800000);
+  for (int i = 0; i < 3; ++i) exponent = larger(exponent, (Ints<float>)n[i] & 0x7f800000);
   for (int i = 0; i < 3; ++i) n[i] *= (Floats)(0x7f000000 - exponent);
-  Floats length = finite_or_zero(n[0] * n[0] + n[1] * n[1] + n[2] * n[2]);
-  for (int lane = 0; lane < kWidth; ++lane) length[lane] = __builtin_sqrtf(length[lane]);
+  const Floats length = root(finite_or_zero(n[0] * n[0] + n[1] * n[1] + n[2] * n[2]));
   const Floats inverse = 1 / length;
   for (int i = 0; i < 3; ++i) n[i] = length > 0 ? n[i] * inverse : splat<float>(i == 2);
 }
@@ -110,7 +105,7 @@ struct LambertianFit {
     }
     for (const float *l = lights, *end = l + 3 * frames.count(); l < end; l += 3, planes += C * kPlane) {
       for (int g = 0; g < kGroup; ++g) {
-        const Floats shading = maximum(l[0] * n[g][0] + l[1] * n[g][1] + l[2] * n[g][2], Floats{});
+        const Floats shading = larger(l[0] * n[g][0] + l[1] * n[g][1] + l[2] * n[g][2], Floats{});
         weight[g] += shading * shading;
         for (int c = 0; c < C; ++c) colour[g][c] += shading * load(planes + c * kPlane + g * kWidth);
       }
@@ -119,8 +114,8 @@ struct LambertianFit {
     for (int g = 0; g < kGroup; ++g) {
       const int64_t x = g * kWidth;
       if (x >= length) break;
-      const Floats factor = 1 / maximum(weight[g], splat<float>(min_shading)), keep = load_floats(inside + x);
-      for (int c = 0; c < C; ++c) colour[g][c] = maximum(finite_or_zero(colour[g][c] * factor), Floats{});
+      const Floats factor = 1 / larger(weight[g], splat<float>(min_shading)), keep = load_floats(inside + x);
+      for (int c = 0; c < C; ++c) colour[g][c] = larger(finite_or_zero(colour[g][c] * factor), Floats{});
       write_pixels(normals + (first + x) * 3, n[g], keep, length - x);
       write_pixels(albedo + (first + x) * C, colour[g], keep, length - x);
     }

@@ -3,7 +3,7 @@
 // pooled codes leaves the first-level cache.
 #include "parallel.h"
 #include "registry.h"
-#include "simd.h"
+#include "vector_math.h"
 
 namespace fastps::FASTPS_ISA {
 namespace {
@@ -13,13 +13,6 @@ constexpr int kPixels = kLanes<float>;
 constexpr int kFeatures = 12, kWidth = 32;
 constexpr int kParts = kWidth / kLanes<float>;
 constexpr int kRows = (kVectorBytes == 64 ? 16 : 8) / kParts;  // pixels whose sums fill half the registers
-
-FASTPS_INLINE V larger(V a, V b) { return a > b ? a : b; }
-
-FASTPS_INLINE V root(V v) {
-  for (int i = 0; i < kPixels; ++i) v[i] = __builtin_sqrtf(v[i]);
-  return v;
-}
 
 // A vector of pixels under one rig, and what their observations share.
 struct Block {
@@ -97,10 +90,11 @@ FASTPS_INLINE void each_sum(Body&& body) {
 }
 
 template <class T>
-void pool_block(const Block& block, const T* query, const float* first, const float* second, const float* bias,
-                T* pooled) {
+void pool_block(const Block& block, const T* query, const float* first, const float* second,
+                const float* bias, T* pooled) {
   V start[kPixels][kParts] = {}, total[kPixels][kParts] = {}, peak[kPixels][kParts] = {};
-  for (int i = 0; i < block.valid * kParts; ++i) start[i / kParts][i % kParts] = load(query + i * kLanes<float>);
+  for (int i = 0; i < block.valid * kParts; ++i)
+    start[i / kParts][i % kParts] = load(query + i * kLanes<float>);
 
   alignas(64) float features[kFeatures][kPixels], hidden[kPixels][kWidth];
   for (int64_t k = 0; k < block.light_count; ++k) {
@@ -109,7 +103,8 @@ void pool_block(const Block& block, const T* query, const float* first, const fl
     for (int top = 0; top < kPixels; top += kRows) {
       each_sum([&](int row, int part, int) { sums[row][part] = start[top + row][part]; });
       multiply<kFeatures, 1, kPixels>(sums, features[0] + top, first);
-      each_sum([&](int row, int part, int at) { store(hidden[top + row] + at, larger(sums[row][part], V{})); });
+      each_sum(
+          [&](int row, int part, int at) { store(hidden[top + row] + at, larger(sums[row][part], V{})); });
     }
     for (int top = 0; top < kPixels; top += kRows) {
       each_sum([&](int row, int part, int at) { sums[row][part] = load(bias + at); });
@@ -150,7 +145,8 @@ void pool_observations(const Tensor& pooled, const Tensor& grey, const Tensor& t
         block.grey = grey.data<float>() + b * count * pixels + pixel;
         block.tint = tint.data<float>() + b * count * pixels + pixel;
         block.lights = lights.data<float>() + b * count * 3;
-        block.light_count = count, block.stride = pixels, block.valid = std::min<int64_t>(kPixels, pixels - pixel);
+        block.light_count = count, block.stride = pixels,
+        block.valid = std::min<int64_t>(kPixels, pixels - pixel);
         block.fit(normals.data<float>() + b * 3 * pixels + pixel);
         pool_block(block, query.data<T>() + row * kWidth, first.data<float>(), second.data<float>(),
                    bias.data<float>(), pooled.data<T>() + row * 2 * kWidth);

@@ -6,11 +6,16 @@ from typing import TYPE_CHECKING, Any
 from fastps.errors import InputError
 
 if TYPE_CHECKING:
+    from fastps.intrinsic.decomposition import Decomposition, decompose
+    from fastps.intrinsic.relighting import relight
     from fastps.io.capture import Capture, load_capture
     from fastps.stereo.reconstruction import Reconstruction, Reconstructor, reconstruct
 
 # Importing torch takes a second, so each name loads its module on first use.
 _HOMES = {
+    "Decomposition": "fastps.intrinsic.decomposition",
+    "decompose": "fastps.intrinsic.decomposition",
+    "relight": "fastps.intrinsic.relighting",
     "Capture": "fastps.io.capture",
     "load_capture": "fastps.io.capture",
     "Reconstruction": "fastps.stereo.reconstruction",
@@ -18,7 +23,17 @@ _HOMES = {
     "reconstruct": "fastps.stereo.reconstruction",
 }
 
-__all__ = ["Capture", "InputError", "Reconstruction", "Reconstructor", "load_capture", "reconstruct"]
+__all__ = [
+    "Capture",
+    "Decomposition",
+    "InputError",
+    "Reconstruction",
+    "Reconstructor",
+    "decompose",
+    "load_capture",
+    "reconstruct",
+    "relight",
+]
 
 
 def __getattr__(name: str) -> Any:

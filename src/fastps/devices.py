@@ -16,3 +16,10 @@ def choose_device(device: torch.device | str | None, *data: object) -> torch.dev
         raise InputError(
             f"device {str(device)!r} cannot be used: {str(error).splitlines()[0][:200]}"
         ) from error
+
+
+def has_native_bfloat16(device: torch.device) -> bool:
+    """Whether the device multiplies bfloat16 faster than float32."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device) >= (8, 0)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from fastps.cli import train_options as options
+from fastps.cli.startup import import_torch
 
 app = typer.Typer(help="Train a network, on generated scenes or on a data set.", no_args_is_help=True)
 
@@ -30,6 +31,7 @@ def train_stereo(
     device: options.Device = None,
     start_from: options.StartFrom = None,
 ) -> None:
+    import_torch()
     from fastps.training.stereo import StereoRecipe
 
     def make_recipe() -> StereoRecipe:

@@ -42,6 +42,7 @@ def run_training(
     from fastps.training.loop import Run, train
 
     torch.manual_seed(seed)
+    torch.set_flush_denormal(True)  # vanishing gradients would slow a CPU severalfold
     run = Run(
         output=output,
         steps=steps or (None if minutes else DEFAULT_STEPS),

@@ -10,7 +10,7 @@ from torch import Tensor
 from fastps.ops import sliding_window
 from fastps.stereo.frames import Frames
 from fastps.stereo.networks import load_network
-from fastps.stereo.networks.precision import fastest_precision
+from fastps.stereo.precision import fastest_precision
 from fastps.stereo.solver import Estimate, Progress
 
 SAMPLES = 1536
@@ -60,7 +60,7 @@ class LearnedSolver:
         return Estimate(solved[:3], uncertainty, context.log_gains[0].exp())
 
     def _span(self, occupied: Tensor) -> tuple[slice, int]:
-        """The range that equal windows cover along one axis, with no more overlap than needed, and their size."""
+        """The range that equal windows cover along one axis, with no needless overlap, and their size."""
         first, last = occupied.nonzero()[[0, -1], 0].tolist()
         length = max(last + 1 - first - self.overlap, 1)
         count = math.ceil(length / (self.tile - self.overlap))

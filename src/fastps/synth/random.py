@@ -11,6 +11,7 @@ class Random:
     """One seed's random numbers: tensors on a device, and `host` for choices that set shapes."""
 
     def __init__(self, seed: int, device: torch.device | str = "cpu") -> None:
+        self.seed = seed
         self.device = torch.device(device)
         self.host = random.Random(seed)
         self.generator = torch.Generator(self.device).manual_seed(self.host.getrandbits(63))

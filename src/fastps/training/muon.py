@@ -10,6 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from fastps.devices import has_native_bfloat16
+
 MOMENTUM = 0.95
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 _BATCH_ROWS = 128
@@ -19,7 +21,7 @@ def orthogonalize(matrices: Tensor) -> Tensor:
     """Move the singular values of (N, rows, columns >= rows) matrices close to one. Zero rows stay zero."""
     linear, cubic, quintic = _NEWTON_SCHULZ
     x = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
-    x = x.bfloat16() if x.is_cuda else x
+    x = x.bfloat16() if has_native_bfloat16(x.device) else x
     for _ in range(5):
         gram = x @ x.mT
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=cubic, alpha=quintic), x, beta=linear)
@@ -30,21 +32,28 @@ def _wide(matrix: Tensor) -> Tensor:
     return matrix.T if matrix.shape[0] > matrix.shape[1] else matrix
 
 
+def _size_class(parameter: Tensor) -> tuple[int, int]:
+    """Padding is nearly free on a GPU, and launches are nearly free on a CPU."""
+    rows, columns = sorted((len(parameter), parameter[0].numel()))
+    if parameter.is_cpu:
+        return rows, columns
+    return (rows - 1) // _BATCH_ROWS, (columns // _BATCH_ROWS).bit_length() // 2
+
+
 class Muon(torch.optim.Optimizer):
     """Updates have about the size of AdamW's, so both take the same learning rate."""
 
     def __init__(self, parameters: list[Tensor], lr: float, weight_decay: float) -> None:
-        similar = defaultdict(list)
-        for parameter in parameters:
-            rows, columns = _wide(parameter.flatten(1)).shape
-            similar[(rows - 1) // _BATCH_ROWS, (columns // _BATCH_ROWS).bit_length() // 2].append(parameter)
-        groups = [{"params": group} for group in similar.values()]
-        super().__init__(groups, {"lr": lr, "weight_decay": weight_decay})
+        super().__init__(parameters, {"lr": lr, "weight_decay": weight_decay})
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
         for group in self.param_groups:
-            if parameters := [parameter for parameter in group["params"] if parameter.grad is not None]:
+            similar = defaultdict(list)
+            for parameter in group["params"]:
+                if parameter.grad is not None:
+                    similar[_size_class(parameter)].append(parameter)
+            for parameters in similar.values():
                 self._update(parameters, group["lr"], group["weight_decay"])
 
     def _update(self, parameters: list[Any], lr: float, weight_decay: float) -> None:

@@ -1,23 +1,19 @@
-"""The recipe for the stereo networks: which batches they see, and their losses."""
+"""The recipe for the stereo networks: their losses."""
 
 from pathlib import Path
 
-import torch
 from torch import Tensor
 
 from fastps.stereo.networks import MosaicNet, build_network
 from fastps.stereo.networks.context import Context
 from fastps.stereo.networks.mosaic import MosaicOutput
-from fastps.stereo.networks.precision import fastest_precision
 from fastps.stereo.networks.refine import Refinement
+from fastps.stereo.precision import fastest_precision
 from fastps.synth.batch import StereoBatch
 from fastps.synth.random import Random
-from fastps.synth.stereo.generator import generate
-from fastps.training.datasets import open_dataset
+from fastps.training.stereo_batches import StereoBatches
 from fastps.weights import Record
 
-LIGHT_COUNTS = (3, 4, 4, 5, 6, 8, 10, 10, 10, 12, 16, 24, 32, 48, 64, 96, 96, 160, 256)
-_FULL_BATCH_LIGHTS = 64  # batches shrink beyond this many lights
 _EARLIER_STAGE = 0.15  # weight of a loss on anything but the final answer
 
 
@@ -37,28 +33,10 @@ class StereoRecipe:
     ) -> None:
         self.model = build_network(network, configuration)
         self.record = Record(network, {"configuration": configuration})
-        self._dataset = open_dataset(data) if data else None
-        self._is_paper = configuration == "paper"
-        self._batch = batch
+        self._batches = StereoBatches(self.model, data, batch)
 
     def losses(self, random: Random, progress: float) -> dict[str, Tensor]:
-        return self.score(self.draw(random))
-
-    def draw(self, random: Random) -> StereoBatch:
-        on_gpu = random.device.type == "cuda"
-        lights = random.host.choice(LIGHT_COUNTS)
-        if self._is_paper:
-            batch, size, dense_lights = self._batch or (8 if on_gpu else 1), self.model.tile, 1000
-        else:
-            batch, size = self._batch or (96 if on_gpu else 8), 48 if on_gpu else 16
-            dense_lights = 16 if isinstance(self.model, MosaicNet) else 0
-        batch = max(1, batch * _FULL_BATCH_LIGHTS // max(lights, _FULL_BATCH_LIGHTS))
-        if self._dataset is None:
-            return generate(random, batch, lights, size, dense_lights)
-        drawn = self._dataset.sample(
-            batch, lights, size, torch.Generator().manual_seed(random.host.getrandbits(63))
-        )
-        return StereoBatch(**{name: tensor.to(random.device) for name, tensor in vars(drawn).items()})
+        return self.score(self._batches.draw(random))
 
     def score(self, batch: StereoBatch) -> dict[str, Tensor]:
         with fastest_precision(batch.images.device):
@@ -73,7 +51,7 @@ class StereoRecipe:
 
 
 def _mosaic_losses(model: MosaicNet, output: MosaicOutput, batch: StereoBatch) -> tuple[Tensor, Tensor]:
-    """NE-Net's loss, and what LI-Net's adds to it. NE-Net has no part in the latter, so one sum trains both."""
+    """NE-Net's loss, and what LI-Net's adds. NE-Net has no part in the latter, so one sum trains both."""
     scale = output.scale.unflatten(2, batch.mask.shape[1:])
     truth, known = model.true_maps(batch.dense_images / (scale + 1e-12), batch.dense_lights)
     difference = (output.dense - truth).abs()

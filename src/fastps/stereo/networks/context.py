@@ -7,8 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from fastps.stereo import pooling
-from fastps.stereo.networks.layers import ResidualPass, mlp, quiet
-from fastps.stereo.networks.observations import TRAITS, first_normals, observe, typical_value
+from fastps.stereo.networks.layer import Layer, Mlp
+from fastps.stereo.networks.observations import TRAITS, observe, typical_value
+from fastps.stereo.networks.residual_pass import ResidualPass
 
 CODE = 64
 _ROUNDS = 3
@@ -17,7 +18,7 @@ _MOST_LIGHTS = 256  # in training; more count as this many
 
 @dataclass(frozen=True)
 class Context:
-    level: Tensor  # (B, 1): the capture's typical value
+    level: Tensor  # (B, 1): the typical value of the capture's brighter pixels
     log_gains: Tensor  # (B, K), zero on average
     code: Tensor  # (B, 1, CODE)
     rounds: list[tuple[Tensor, Tensor]] = field(default_factory=list)  # each round's log gains and normals
@@ -25,7 +26,9 @@ class Context:
     @staticmethod
     def neutral(samples: Tensor) -> "Context":
         values = typical_value(samples.clamp(min=0).mean(2))
-        level = values.sum(2) / (values > 0).sum(2).clamp(min=1)
+        # Blind to a few wild samples, and to any share of black ones.
+        ranked = values.sort(descending=True).values
+        level = ranked.gather(2, (values > 0).sum(2, keepdim=True) // 8)[:, 0]
         batch, count = samples.shape[:2]
         zeros = samples.new_zeros
         return Context(torch.where(level > 0, level, 1.0), zeros(batch, count), zeros(batch, 1, CODE))
@@ -40,25 +43,27 @@ class ContextNet(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.start = nn.Linear(TRAITS + 1, CODE)
+        self.start = Layer(TRAITS, CODE, gain=0.5)
+        self.per_light_count = nn.Parameter(torch.randn(CODE) * 0.2)
         self.passes = nn.ModuleList(ResidualPass(CODE, CODE) for _ in range(_ROUNDS))
         self.judges = nn.ModuleList(_LightJudge() for _ in range(_ROUNDS))
-        self.summary = mlp(2 * CODE, 2 * CODE, CODE)
+        self.summary = Mlp(2 * CODE, 2 * CODE, CODE)
 
     def forward(self, samples: Tensor, lights: Tensor) -> Context:
         neutral = Context.neutral(samples)
         level, log_gains = neutral.level, neutral.log_gains
-        seen = observe(samples, neutral.brightness)
+        seen = observe(samples, neutral.brightness, lights)
         # Dark samples, such as an unmasked background, hold mostly noise.
-        share = (seen.scale / (seen.scale + 0.1)).square()
+        share = (seen.scale / (seen.scale + 0.05)).square()
         share = share / (share.sum(2, keepdim=True) + 1e-6)
 
-        normals = first_normals(seen.grey, lights)
-        count = torch.full_like(share, math.log(min(lights.shape[1], _MOST_LIGHTS)) / 2 - 1.5)
-        state = self.start(torch.cat([seen.traits(normals), count], 1).mT)
+        normals = seen.normals
+        count = (math.log(min(lights.shape[1], _MOST_LIGHTS)) / 2 - 1.5) * self.per_light_count
+        state = self.start(seen.traits(normals), add=count[None, None])
         light_state = state.new_zeros(*lights.shape[:2], CODE)
         rounds = []
         for residual_pass, judge in zip(self.passes, self.judges, strict=True):
+            assert isinstance(residual_pass, ResidualPass)
             codes = residual_pass.encode(seen, lights, normals, state)
             normals, state = residual_pass.advance(pooling.reference.pool(codes), normals, state)
             overall = share @ state
@@ -68,8 +73,8 @@ class ContextNet(nn.Module):
             log_gains = log_gains + step
             rounds.append((log_gains, normals))
             if len(rounds) < _ROUNDS:
-                seen = observe(samples, level * log_gains.detach().exp())
-        code = self.summary(torch.cat([overall, light_state.mean(1, keepdim=True)], 2))
+                seen = observe(samples, level * log_gains.detach().exp(), lights)
+        code = self.summary(overall, light_state.mean(1, keepdim=True))
         return Context(level, log_gains, code, rounds)
 
 
@@ -81,7 +86,7 @@ class _LightJudge(nn.Module):
         self.read = nn.Linear(2 * (pooling.WIDTH + 1) + 4, CODE)
         self.overall = nn.Linear(CODE, CODE)
         self.compare = nn.TransformerEncoderLayer(CODE, 2, 2 * CODE, 0.0, batch_first=True, norm_first=True)
-        self.gain = quiet(nn.Linear(CODE, 1, bias=False))
+        self.gain = Layer(CODE, 1, gain=0.05)
 
     def forward(
         self, state: Tensor, evidence: list[Tensor], lights: Tensor, log_gains: Tensor, overall: Tensor

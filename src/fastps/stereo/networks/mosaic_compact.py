@@ -11,11 +11,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from fastps.ops.observations import observation_maps
+from fastps.ops import observation_maps
 from fastps.stereo.networks.context import CODE, Context, ContextNet
-from fastps.stereo.networks.layers import DenseBlock, as_image, as_pixels, double_size, mlp, quiet
+from fastps.stereo.networks.layer import Layer, Mlp
 from fastps.stereo.networks.mosaic import MosaicNet, MosaicOutput, by_pixel
-from fastps.stereo.networks.observations import TRAITS, Observations, first_normals, observe, unit
+from fastps.stereo.networks.observations import TRAITS, Observations, as_vectors, observe, unit
 
 MAP_SIZE = 16
 CELLS = MAP_SIZE**2
@@ -26,15 +26,18 @@ _NOISE = 0.02  # variance of an observation about the smooth map
 
 @dataclass(frozen=True)
 class FoldedRig:
-    lights: Tensor  # (B, K, 3)
-    to_code: Tensor  # (B, CHANNELS * K + TRAITS, LI_WIDTH)
-    to_stem: Tensor  # (B, K, NE_WIDTH)
-    variance: Tensor  # (B, 1, CELLS)
+    lights: Tensor  # (1, K, 3)
+    embed: Layer  # from each channel's K values, and the traits, to LI-Net's code
+    stem: Layer  # from that code and the first channel's values to NE-Net's input
+    variance: Tensor  # (1, 1, CELLS)
 
 
 def _maps(values: Tensor, lights: Tensor) -> tuple[Tensor, Tensor]:
-    options = {"mode": "bilinear", "layout": "pixels", "normalize": False, "return_coverage": True}
-    return by_pixel(*observation_maps(values, lights, MAP_SIZE, **options))
+    return by_pixel(
+        *observation_maps(
+            values, lights, MAP_SIZE, mode="bilinear", layout="pixels", normalize=False, return_coverage=True
+        )
+    )
 
 
 def _compress(grey: Tensor) -> Tensor:
@@ -64,7 +67,7 @@ def _interpolation(lights: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 
 
 class CompactMosaicNet(MosaicNet):
-    tile, overlap = 224, 8
+    tile, overlap = 264, 8
     map_weight = 0.1
 
     def __init__(self) -> None:
@@ -72,69 +75,92 @@ class CompactMosaicNet(MosaicNet):
         self.context_net = ContextNet()
         self.embed = nn.Linear(CHANNELS * CELLS, LI_WIDTH, bias=False)
         self.embed_traits = nn.Linear(TRAITS, LI_WIDTH, bias=False)
-        self.embed_capture = mlp(CELLS + CODE, LI_WIDTH, LI_WIDTH)
-        self.li_blocks = nn.ModuleList(mlp(LI_WIDTH, LI_WIDTH, LI_WIDTH) for _ in range(2))
+        self.embed_capture = Mlp(CELLS + CODE, LI_WIDTH, LI_WIDTH)
+        self.li_blocks = nn.ModuleList(Mlp(LI_WIDTH, LI_WIDTH, LI_WIDTH) for _ in range(3))
         self.decode = nn.Linear(LI_WIDTH, CELLS, bias=False)
 
         self.stem_sparse = nn.Linear(CELLS, NE_WIDTH, bias=False)
         self.stem_dense = nn.Linear(CELLS, NE_WIDTH, bias=False)
         self.stem_code = nn.Linear(LI_WIDTH, NE_WIDTH)
-        self.near = DenseBlock(NE_WIDTH, 16)
-        self.transition = nn.Conv2d(NE_WIDTH + 32, 64, 2, 2)
-        self.far = DenseBlock(64, 32)
-        self.merge_near = nn.Conv2d(NE_WIDTH + 32, NE_WIDTH, 1)
-        self.merge_far = nn.Conv2d(128, NE_WIDTH, 1, bias=False)
-        self.correction = quiet(nn.Linear(NE_WIDTH, 3))
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.ne_net = _NormalEstimator()
 
     def forward(self, images: Tensor, mask: Tensor, lights: Tensor, context: Context) -> MosaicOutput:
-        seen = observe(images.flatten(3), context.brightness)
-        normals = first_normals(seen.grey, lights)
+        seen = observe(images.flatten(3), context.brightness, lights)
         _, interpolate, variance = _interpolation(lights)
         sparse, coverage = _maps(torch.stack(_channels(seen), 2).unflatten(3, mask.shape[1:]), lights)
         smooth = (sparse.view(len(sparse), -1, CELLS) @ interpolate).view(sparse.shape)
 
-        code = self._li_net(
-            self.embed(smooth) + self.embed_traits(seen.traits(normals).mT), variance, context
-        )
+        embedded = self.embed(smooth) + self.embed_traits(seen.traits(seen.normals))
+        code = self._correct(embedded + self._capture_code(variance, context))
         dense = smooth[..., :CELLS] + self.decode(code)
         stem = self.stem_sparse(sparse[..., :CELLS]) + self.stem_dense(dense) + self.stem_code(code)
-        return MosaicOutput(
-            self._ne_net(stem, normals, mask), dense, coverage, seen.scale * context.level[..., None]
-        )
+        normals = self.ne_net(stem.relu(), seen.normals, mask)
+        return MosaicOutput(normals, dense, coverage, seen.scale * context.level[..., None])
 
     def true_maps(self, values: Tensor, lights: Tensor) -> tuple[Tensor, Tensor]:
         return _maps(_compress(values.clamp(max=100))[:, :, None], lights)
 
     def prepare_rig(self, lights: Tensor) -> FoldedRig:
+        """For one rig: `lights` is (1, K, 3)."""
         own_maps, interpolate, variance = _interpolation(lights)
-        smooth = own_maps @ interpolate
-        to_code = [smooth @ weight.T for weight in self.embed.weight.split(CELLS, 1)]
-        to_code.append(self.embed_traits.weight.T.expand(len(lights), -1, -1))
-        to_stem = self.stem_sparse(own_maps) + self.stem_dense(smooth)
-        return FoldedRig(lights, torch.cat(to_code, 1), to_stem, variance)
+        own_maps, smooth = own_maps[0], (own_maps @ interpolate)[0]
+        to_code = [weight @ smooth.T for weight in self.embed.weight.split(CELLS, 1)]
+        from_code = self.stem_code.weight + self.stem_dense.weight @ self.decode.weight
+        from_values = (self.stem_sparse(own_maps) + self.stem_dense(smooth)).T
+        padding = (0, lights.shape[1] % 2)
+        embed = Layer.of(
+            torch.cat([*(F.pad(part, padding) for part in to_code), self.embed_traits.weight], 1)
+        )
+        stem = Layer.of(
+            torch.cat([from_code, F.pad(from_values, padding)], 1), self.stem_code.bias, relu=True
+        )
+        return FoldedRig(lights, embed, stem, variance)
 
     def predict(self, images: Tensor, mask: Tensor, rig: FoldedRig, context: Context) -> Tensor:
-        seen = observe(images.flatten(3), context.brightness)
-        normals = first_normals(seen.grey, rig.lights)
-        values = torch.cat([*_channels(seen), seen.traits(normals)], 1).mT
-        code = self._li_net(values @ rig.to_code, rig.variance, context)
-        through_dense = self.stem_dense.weight @ self.decode.weight
-        stem = F.linear(code, self.stem_code.weight + through_dense, self.stem_code.bias)
-        stem += values[..., : rig.lights.shape[1]] @ rig.to_stem
-        return self._ne_net(stem, normals, mask)
+        seen = observe(images.flatten(3), context.brightness, rig.lights)
+        capture = self._capture_code(rig.variance, context)
+        count = rig.lights.shape[1]
+        channels = [F.pad(channel, (0, 0, 0, 1)) if count % 2 else channel for channel in _channels(seen)]
+        planes = [plane.to(capture.dtype) for plane in (*channels, seen.traits(seen.normals).mT)]
+        values = torch.cat(planes, 1)[0].T.contiguous()[None]
+        code = self._correct(rig.embed(values, add=capture))
+        return self.ne_net(rig.stem(code, values[..., : count + count % 2]), seen.normals, mask)
 
-    def _li_net(self, embedded: Tensor, variance: Tensor, context: Context) -> Tensor:
-        code = embedded.add_(
-            self.embed_capture(torch.cat([variance.clamp(min=0).sqrt() - 0.5, context.code], 2))
-        )
+    def _capture_code(self, variance: Tensor, context: Context) -> Tensor:
+        return self.embed_capture(variance.clamp(min=0).sqrt() - 0.5, context.code)
+
+    def _correct(self, code: Tensor) -> Tensor:
         for block in self.li_blocks:
-            code = block(code).add_(code)
+            code = block(code, add=code)
         return code
 
-    def _ne_net(self, stem: Tensor, normals: Tensor, mask: Tensor) -> Tensor:
-        near = self.near(as_image(stem.mul_(mask.flatten(1)[..., None].to(stem.dtype)).relu_(), mask))
-        far = self.far(self.transition(near).relu_())
-        merged = self.merge_near(near).add_(double_size(self.merge_far(far))).relu_()
-        step = self.correction(as_pixels(merged)).mT.float().contiguous()
-        return unit(normals.add(step, alpha=0.3)).unflatten(2, mask.shape[1:])
+
+class _DenseBlock(nn.Module):
+    """Two 3x3 layers that each see all that came before. Whatever reads their outputs joins them."""
+
+    def __init__(self, channels: int, growth: int) -> None:
+        super().__init__()
+        self.first = Layer(channels, growth, 3, relu=True)
+        self.second = Layer(channels + growth, growth, 3, relu=True)
+
+    def forward(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        grown = self.first(image)
+        return image, grown, self.second(image, grown)
+
+
+class _NormalEstimator(nn.Module):
+    """A dense block at full resolution and one at half, which together correct the first normals."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.near = _DenseBlock(NE_WIDTH, 16)
+        self.transition = Layer(NE_WIDTH + 32, 64, 2, relu=True)
+        self.far = _DenseBlock(64, 32)
+        self.narrow = Layer(128, NE_WIDTH, gain=0.5)
+        self.merge = Layer(NE_WIDTH + 32, NE_WIDTH, relu=True)
+        self.correction = Layer(NE_WIDTH, 3, gain=0.05)
+
+    def forward(self, stem: Tensor, normals: Tensor, mask: Tensor) -> Tensor:
+        near = self.near(stem.unflatten(1, mask.shape[1:]) * mask[..., None].to(stem.dtype))
+        merged = self.merge(*near, add=self.narrow(*self.far(self.transition(*near))))
+        return unit(normals.add(as_vectors(self.correction(merged)), alpha=0.3)).unflatten(2, mask.shape[1:])

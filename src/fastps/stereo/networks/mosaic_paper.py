@@ -3,9 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from fastps.ops.observations import observation_maps
+from fastps.ops import observation_maps
 from fastps.stereo.networks.context import Context
-from fastps.stereo.networks.layers import DenseBlock
 from fastps.stereo.networks.mosaic import MosaicNet, MosaicOutput, by_pixel
 from fastps.stereo.networks.observations import unit
 
@@ -26,16 +25,27 @@ class _ResidualBlock(nn.Module):
         return image + self.body(image)
 
 
+class _DenseBlock(nn.Module):
+    def __init__(self, channels: int, growth: int = 16) -> None:
+        super().__init__()
+        self.layers = nn.ModuleList(nn.Conv2d(channels + i * growth, growth, 3, padding=1) for i in range(2))
+
+    def forward(self, image: Tensor) -> Tensor:
+        for layer in self.layers:
+            image = torch.cat([image, layer(image).relu_()], 1)
+        return image
+
+
 def normal_estimator(channels: int) -> nn.Sequential:
     """NE-Net, from a mosaic of maps to one vector a map."""
     return nn.Sequential(
         nn.Conv2d(channels, 16, 3, padding=1),
         nn.ReLU(),
-        DenseBlock(16, 16),
+        _DenseBlock(16),
         nn.Conv2d(48, 48, 1),
         nn.AvgPool2d(2),
         nn.ReLU(),
-        DenseBlock(48, 16),
+        _DenseBlock(48),
         nn.Conv2d(80, 80, 1),
         nn.ReLU(),
         nn.Conv2d(80, 128, MAP_SIZE // 2, MAP_SIZE // 2),

@@ -7,8 +7,9 @@ from torch import Tensor, nn
 
 from fastps.stereo.networks.base import StereoNet
 from fastps.stereo.networks.context import CODE, Context, ContextNet
-from fastps.stereo.networks.layers import ResidualPass, as_image, as_pixels, double_size, mlp, quiet
-from fastps.stereo.networks.observations import TRAITS, first_normals, observe, unit
+from fastps.stereo.networks.layer import Layer, Mlp
+from fastps.stereo.networks.observations import TRAITS, as_vectors, observe, unit
+from fastps.stereo.networks.residual_pass import ResidualPass
 
 WIDTH = 96
 
@@ -20,26 +21,26 @@ class Refinement:
 
 
 class RefineNet(StereoNet):
-    tile, overlap = 224, 16
+    tile, overlap = 272, 16
 
     def __init__(self) -> None:
         super().__init__()
         self.context_net = ContextNet()
-        self.start = nn.Linear(TRAITS, WIDTH)
-        self.capture = nn.Linear(CODE, WIDTH)
+        self.start = Layer(TRAITS, WIDTH, gain=0.5)
+        self.capture = Layer(CODE, WIDTH)
         self.passes = nn.ModuleList(ResidualPass(WIDTH, 128) for _ in range(4))
         self.looks = nn.ModuleList(_Neighbourhood() for _ in range(2))
-        self.doubt = mlp(WIDTH, 16, 1)
+        self.doubt = Mlp(WIDTH, 16, 1)
 
     def forward(self, images: Tensor, mask: Tensor, lights: Tensor, context: Context) -> Refinement:
-        seen = observe(images.flatten(3), context.brightness)
-        normals = first_normals(seen.grey, lights)
-        state = self.start(seen.traits(normals).mT).add_(self.capture(context.code))
+        seen = observe(images.flatten(3), context.brightness, lights)
+        normals = seen.normals
+        state = self.start(seen.traits(normals), add=self.capture(context.code))
         stages = []
         for residual_pass, look in zip(self.passes, [None, *self.looks, None], strict=True):
             normals, state = residual_pass(seen, lights, normals, state)
             if look:
-                normals, state = look(seen.traits(normals.detach()), normals, state, mask)
+                normals, state = look(seen.traits(normals), normals, state, mask)
             stages.append(normals.unflatten(2, mask.shape[1:]))
         expected_error = (self.doubt(state.detach()).float() - 2).clamp(max=0.5).exp()
         return Refinement(stages, expected_error.view(mask.shape))
@@ -49,14 +50,8 @@ class RefineNet(StereoNet):
         return torch.cat([result.stages[-1], result.expected_error[:, None]], 1)
 
 
-def _convolutions(*layers: tuple[int, int, int]) -> nn.Sequential:
-    """Rectified convolutions, given as (inputs, outputs, kernel). A kernel of 2 halves the resolution."""
-    modules = []
-    for inputs, outputs, kernel in layers:
-        convolution = nn.Conv2d(inputs, outputs, kernel, stride=2 if kernel == 2 else 1, padding=kernel // 3)
-        nn.init.kaiming_uniform_(convolution.weight, nonlinearity="relu")
-        modules += [convolution, nn.ReLU(inplace=True)]
-    return nn.Sequential(*modules).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+def _rectified(*layers: tuple[int, int, int]) -> nn.Sequential:
+    return nn.Sequential(*(Layer(*layer, relu=True) for layer in layers))
 
 
 class _Neighbourhood(nn.Module):
@@ -64,28 +59,28 @@ class _Neighbourhood(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.read_state = nn.Linear(WIDTH, 32)
-        self.read_traits = nn.Linear(TRAITS, 32, bias=False)
+        self.read_state = Layer(WIDTH, 32, gain=0.5)
+        self.read_traits = Layer(TRAITS, 32)
         self.down = nn.ModuleList(
             [
-                _convolutions((32, 32, 3)),
-                _convolutions((32, 64, 2), (64, 64, 3)),
-                _convolutions((64, 80, 2), (80, 80, 3), (80, 80, 3)),
+                _rectified((32, 32, 3)),
+                _rectified((32, 64, 2), (64, 64, 3)),
+                _rectified((64, 96, 2), (96, 96, 3), (96, 96, 3)),
             ]
         )
-        self.narrow = nn.ModuleList([nn.Conv2d(80, 64, 1), nn.Conv2d(64, 32, 1)])
-        self.up = nn.ModuleList([_convolutions((64, 64, 3)), _convolutions((32, 32, 3))])
-        self.write = quiet(nn.Linear(32, WIDTH))
-        self.correction = quiet(nn.Linear(32, 3))
+        self.narrow = nn.ModuleList([Layer(96, 64, gain=0.7), Layer(64, 32, gain=0.7)])
+        self.join = nn.ModuleList(Layer(width, width, relu=True, gain=0.7) for width in (64, 32))
+        self.up = nn.ModuleList(Layer(width, width, 3, relu=True) for width in (64, 32))
+        self.write = Layer(32, WIDTH, gain=0.1)
+        self.correction = Layer(32, 3, gain=0.05)
 
     def forward(self, traits: Tensor, normals: Tensor, state: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        read = self.read_state(state).add_(self.read_traits(2 * traits.mT))
-        image = as_image(read * mask.flatten(1)[..., None].to(read.dtype), mask)
+        read = self.read_state(state, add=self.read_traits(traits))
+        image = read.unflatten(1, mask.shape[1:]) * mask[..., None].to(read.dtype)
         levels = []
         for down in self.down:
             levels.append(image := down(image))
-        for narrow, up, skip in zip(self.narrow, self.up, levels[-2::-1], strict=True):
-            image = up(double_size(narrow(image)).add_(skip))
-        found = as_pixels(image)
-        step = self.correction(found).mT.float().contiguous()
-        return unit(normals.add(step, alpha=0.2)), self.write(found).add_(state)
+        for narrow, join, up, skip in zip(self.narrow, self.join, self.up, levels[-2::-1], strict=True):
+            image = up(join(skip, add=narrow(image)))
+        normals = unit(normals.add(as_vectors(self.correction(image)), alpha=0.2))
+        return normals, self.write(image.flatten(1, 2), add=state)

@@ -1,10 +1,11 @@
 """The refining network's per-observation stage, fused: features, a small MLP, and pooling over the lights."""
 
-import torch
 from torch import Tensor
 
-from fastps.ops import native
+from fastps.ops.memory import empty
+from fastps.ops.native import kernels
 from fastps.stereo.pooling import reference
+from fastps.stereo.precision import is_cpu_inference
 
 FEATURES = 12
 WIDTH = 32
@@ -19,10 +20,10 @@ def pool_observations(*inputs: Tensor) -> Tensor:
         from fastps.stereo.pooling.triton_kernels import TritonPool
 
         return TritonPool.apply(*(tensor.contiguous() for tensor in inputs))
-    if not inputs[0].is_cpu or (torch.is_grad_enabled() and any(tensor.requires_grad for tensor in inputs)):
+    if not is_cpu_inference(*inputs):
         return reference.pool(reference.encode(*inputs))
     *observed, query, first, second, bias = inputs
-    pooled = query.new_empty(*query.shape[:2], 2 * WIDTH)
+    pooled = empty(query, (*query.shape[:2], 2 * WIDTH))
     arguments = (*observed, query, first.T, second.T, bias)
-    native.kernels.pool_observations(pooled, *(tensor.contiguous() for tensor in arguments))
+    kernels.pool_observations(pooled, *(tensor.contiguous() for tensor in arguments))
     return pooled

@@ -168,7 +168,7 @@ class TritonPool(torch.autograd.Function):
     def backward(
         context: torch.autograd.function.BackwardCFunction, grad: Tensor
     ) -> tuple[Tensor | None, ...]:
-        inputs = context.saved_tensors
+        inputs: tuple[Tensor, ...] = context.saved_tensors
         batch, pixels, width = inputs[4].shape
         grad_query = torch.empty_like(inputs[4])
         # Each program writes its own share of the layers' gradients, so their sum has a fixed order.

@@ -18,7 +18,7 @@ _TYPICAL_SIZE = 48
 
 @torch.no_grad()
 def generate(random: Random, batch: int, lights: int, size: int, dense_lights: int = 0) -> StereoBatch:
-    """Render a `size` x `size` patch of each of `batch` random scenes under its own rig of `lights` lights."""
+    """Render a square patch of each of `batch` random scenes, under its own rig of `lights` lights."""
     each = (batch, 1, 1)
     is_ideal = random.chance(*each, of=0.1)
     realism = (~is_ideal).float()

@@ -67,7 +67,7 @@ def random_materials(random: Random, choice: Tensor, texture: Tensor, is_ideal: 
 
 
 def reflect(materials: Materials, normals: Tensor, lights: Tensor, view: Tensor) -> tuple[Tensor, Tensor]:
-    """The (B, K, P) factors on the diffuse and the specular colour, for (B, 3, P) normals and a (B, 1, 3) view."""
+    """The (B, K, P) factors on the two colours, for (B, 3, P) normals and a (B, 1, 3) view."""
     half = F.normalize(lights + view, dim=-1)
     light_cosine = lights @ normals
     lit, seen = light_cosine.clamp(min=0), (view @ normals).clamp(min=0.02)

@@ -56,7 +56,7 @@ def random_log_gains(random: Random, lights: Tensor) -> Tensor:
     """(B, K) errors in brightness: none or slight, a few lights off, or no calibration at all."""
     batch, count, _ = lights.shape
     kind = random.uniform(batch, 1)
-    # A few lights cannot reveal their gains, and a network that expected wrong ones would distrust right ones.
+    # Few lights cannot reveal their gains, and a network that expected wrong ones would distrust right ones.
     doubt = min(1.0, max(0.15, (count - 3) / 7))
 
     slight = random.normal(batch, count) * 0.06 * random.uniform(batch, 1) ** 4 * doubt

@@ -1,0 +1,69 @@
+"""The learned methods through `fastps.reconstruct`, beside the bare layers of PS-FCN and CNN-PS."""
+
+from functools import partial
+
+import numpy as np
+import torch
+from torch import nn
+
+import fastps
+from benchmarks.harness.cases import FeatureCase, feature_benchmark
+from fastps.stereo.networks.mosaic_paper import normal_estimator
+from fastps.synth.demo import demo_capture
+
+
+def reconstruction(method, lights, side, device):
+    scene = demo_capture(64, lights)
+    patch = (scene.images.clip(0, 1) * 65535).astype(np.uint16)
+    images = np.tile(patch, (1, side // 64, side // 64, 1))
+    return partial(fastps.reconstruct, images, scene.lights, method=method, device=device), side**2
+
+
+def leaky(*layers):
+    return nn.Sequential(*(part for layer in layers for part in (layer, nn.LeakyReLU(0.1, inplace=True))))
+
+
+class PsFcn(nn.Module):
+    def __init__(self):
+        super().__init__()
+        conv, up = (
+            partial(nn.Conv2d, kernel_size=3, padding=1),
+            partial(nn.ConvTranspose2d, stride=2, padding=1),
+        )
+        self.extract = leaky(
+            *(conv(6, 64), conv(64, 128, stride=2), conv(128, 128)),
+            *(conv(128, 256, stride=2), conv(256, 256), up(256, 128, 4), conv(128, 128)),
+        )
+        self.regress = nn.Sequential(leaky(conv(128, 128), conv(128, 128), up(128, 64, 4)), conv(64, 3))
+
+    def forward(self, images):
+        return self.regress(self.extract(images).amax(0, keepdim=True))
+
+
+def layers(network, shape, dtype, device):
+    """A peer with random weights, on the size of input at which it runs fastest, with no data handling."""
+    layout = {"device": device, "dtype": dtype, "memory_format": torch.channels_last}
+    return partial(torch.inference_mode()(network.to(**layout)), torch.rand(shape).to(**layout))
+
+
+def ps_fcn(dtype, device):
+    side = 128 if device.type == "cpu" else 1024
+    return layers(PsFcn(), (10, 6, side, side), dtype, device), side**2
+
+
+def cnn_ps(dtype, device):
+    pixels = 128 if device.type == "cpu" else 16384
+    return layers(normal_estimator(1), (pixels, 1, 32, 32), dtype, device), pixels
+
+
+def case(method, lights, side, peer_name, peer):
+    implementations = {"fastps": partial(reconstruction, method, lights, side)}
+    for dtype in ("bfloat16", "float32"):
+        implementations[f"{peer_name}, {dtype}"] = partial(peer, getattr(torch, dtype))
+    return FeatureCase(f"reconstruct, {method}", f"{side}², {lights} lights", implementations)
+
+
+test_networks = feature_benchmark(
+    *(case(method, 10, 1024, "PS-FCN", ps_fcn) for method in ("mosaic", "refine")),
+    *(case(method, 96, 512, "CNN-PS", cnn_ps) for method in ("mosaic", "refine")),
+)

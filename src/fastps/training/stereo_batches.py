@@ -1,0 +1,54 @@
+"""Which batches a stereo network trains on."""
+
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+
+import torch
+
+from fastps.stereo.networks import MosaicNet, StereoNet
+from fastps.stereo.networks.mosaic_paper import PaperMosaicNet
+from fastps.synth.batch import StereoBatch
+from fastps.synth.random import Random
+from fastps.synth.stereo.generator import generate
+from fastps.training.datasets import open_dataset
+
+LIGHT_COUNTS = (3, 4, 4, 5, 6, 8, 10, 10, 10, 12, 16, 24, 32, 48, 64, 96, 96, 160, 256)
+_REPEATS = 4  # a CPU takes longer to make a batch than to learn from it, so it uses each one several times
+_RECENT = 64  # batches that it picks from
+_CPU_SAMPLES = 96
+
+
+class StereoBatches:
+    """Generated batches, or those of the data set in `folder`, sized for the network and the device."""
+
+    def __init__(self, network: StereoNet, folder: Path | None, patches: int | None) -> None:
+        self._network = network
+        self._dataset = open_dataset(folder) if folder else None
+        self._patches = patches
+        self._recent = lru_cache(2 * _RECENT)(lambda seed: self._make(Random(seed)))
+
+    def draw(self, random: Random) -> StereoBatch:
+        if random.device.type != "cpu":
+            return self._make(random)
+        batch = self._recent(random.seed // _REPEATS + random.host.randrange(_RECENT))
+        few = {name: getattr(batch, name)[..., :_CPU_SAMPLES] for name in ("samples", "sample_normals")}
+        return replace(batch, **few).turned(random.host.randrange(4), random.host.random() < 0.5)
+
+    def _make(self, random: Random) -> StereoBatch:
+        lights = random.host.choice(LIGHT_COUNTS)
+        is_mosaic, on_cpu = isinstance(self._network, MosaicNet), random.device.type == "cpu"
+        if isinstance(self._network, PaperMosaicNet):
+            patches, size, dense_lights = 1 if on_cpu else 8, self._network.tile, 1000
+        elif on_cpu:
+            patches, size, dense_lights = (12, 16, 16) if is_mosaic else (6, 24, 0)
+        else:
+            patches, size, dense_lights = 96, 48, 16 if is_mosaic else 0
+        # Batches shrink under many lights, so that all steps cost about the same.
+        affordable = 32 if on_cpu else 64
+        patches = max(1, (self._patches or patches) * affordable // max(lights, affordable))
+        if self._dataset is None:
+            return generate(random, patches, lights, size, dense_lights)
+        generator = torch.Generator().manual_seed(random.host.getrandbits(63))
+        batch = self._dataset.sample(patches, lights, size, generator, dense_lights=dense_lights)
+        return StereoBatch(**{name: tensor.to(random.device) for name, tensor in vars(batch).items()})

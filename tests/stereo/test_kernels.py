@@ -1,0 +1,114 @@
+"""The networks' own kernels against their references, on each instruction set."""
+
+import os
+from importlib.util import find_spec
+
+import pytest
+import torch
+import torch.nn.functional as F
+
+from fastps.ops.native import kernels
+from fastps.stereo import pooling
+from fastps.stereo.networks.layer import Layer
+from fastps.stereo.networks.observations import observe, summarize
+from fastps.stereo.pooling import reference
+from fastps.stereo.precision import fastest_precision
+
+
+@pytest.fixture(params=kernels.instruction_sets())
+def instruction_set(request):
+    best = kernels.instruction_set()
+    kernels.use_instruction_set(request.param)
+    yield
+    kernels.use_instruction_set(best)
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+def random_lights(count):
+    return F.normalize(torch.randn(2, count, 3) + torch.tensor([0, 0, 2.0]), dim=2)
+
+
+def pooling_inputs(lights, pixels):
+    return [
+        torch.rand(2, lights, pixels) * 3,
+        torch.randn(2, lights, pixels) * 0.3,
+        random_lights(lights),
+        F.normalize(torch.randn(2, 3, pixels), dim=1),
+        torch.randn(2, pixels, pooling.WIDTH),
+        torch.randn(pooling.WIDTH, pooling.FEATURES) * 0.3,
+        torch.randn(pooling.WIDTH, pooling.WIDTH) * 0.2,
+        torch.randn(pooling.WIDTH),
+    ]
+
+
+def pooled_exactly(inputs):
+    return reference.pool(reference.encode(*(tensor.double() for tensor in inputs))).float()
+
+
+@pytest.mark.parametrize(("lights", "pixels"), [(3, 1), (7, 77), (130, 33)])
+def test_pooling(instruction_set, lights, pixels):
+    inputs = pooling_inputs(lights, pixels)
+    torch.testing.assert_close(pooling.pool_observations(*inputs), pooled_exactly(inputs), atol=2e-4, rtol=0)
+
+
+@pytest.mark.skipif(not find_spec("triton"), reason="needs Triton")
+def test_pooling_in_triton_with_its_gradients():
+    on_gpu = torch.cuda.is_available()
+    if not on_gpu:
+        os.environ["TRITON_INTERPRET"] = "1"
+    from fastps.stereo.pooling.triton_kernels import TritonPool
+
+    inputs = [tensor.to("cuda" if on_gpu else "cpu") for tensor in pooling_inputs(5, 70)]
+    learned = [tensor.requires_grad_() for tensor in inputs[4:]]
+    results = TritonPool.apply(*inputs), pooled_exactly(inputs)
+    upstream = torch.randn_like(results[0])
+    found, expected = ([result, *torch.autograd.grad(result, learned, upstream)] for result in results)
+    # A GPU multiplies in TF32, which now and then tips a rectifier or a maximum the other way.
+    for one, other in zip(found, expected, strict=True):
+        assert (one - other).norm() < (0.06 if on_gpu else 1e-5) * other.norm()
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+@pytest.mark.parametrize(("lights", "pixels"), [(3, 1), (11, 203)])
+def test_observing(instruction_set, channels, lights, pixels):
+    images = torch.rand(2, lights, channels, pixels) ** 3 - 0.001
+    images[0, :, :, 0] = 0
+    arguments = images, torch.rand(2, lights) + 0.5, random_lights(lights)
+    seen = observe(*arguments)
+    grey, tint, summary = summarize(*arguments)
+    torch.testing.assert_close(
+        (seen.grey, seen.tint, seen.scale), (grey, tint, summary[:, :1]), atol=1e-4, rtol=1e-4
+    )
+    with_gradients = observe(images.clone().requires_grad_(), *arguments[1:])
+    torch.testing.assert_close(
+        seen.traits(seen.normals), with_gradients.traits(with_gradients.normals), atol=2e-3, rtol=0
+    )
+
+
+@pytest.mark.parametrize("reduced", [False, True], ids=["float32", "fastest"])
+@pytest.mark.parametrize(
+    ("sources", "outputs", "size", "add"),
+    [
+        ([6], 96, 1, (2, 1, 1)),
+        ([32, 2], 3, 1, None),
+        ([16], 64, 1, (2, 3, 7)),
+        ([8, 4, 6], 80, 3, (2, 6, 14)),
+        ([10], 17, 3, None),
+        ([12, 4], 32, 2, None),
+    ],
+)
+def test_layer(instruction_set, reduced, sources, outputs, size, add):
+    layer = Layer(sum(sources), outputs, size, relu=outputs > 3).requires_grad_(False)
+    images = [torch.randn(2, 6, 14, channels) for channels in sources]
+    addend = add and torch.randn(*add, outputs)
+    layer(*images)  # packs weights that are about to change
+    layer.bias.normal_()
+    layer.weight.neg_()
+    with fastest_precision(torch.device("cpu")) if reduced else torch.no_grad():
+        found = layer(*images, add=addend)
+    expected = layer.reference(*images, add=addend)
+    torch.testing.assert_close(found.float(), expected, atol=0.06 if reduced else 1e-5, rtol=0)
