@@ -70,7 +70,7 @@ def pool(
     while first < count:
         for i in tl.static_range(UNROLL):
             k = first + i
-            mask = inside & (k < count)
+            mask = tl.where(k < count, inside, False)
             other, weight, _, _ = footprint(rig + k * 3 * rigs, rigs, mask, corner, SIZE, CORNERS)
             value = tl.load(values + k * step, mask, other=0).to(weight.dtype)
             coverage = tl.where(other == cell, coverage + weight, coverage)
@@ -128,7 +128,7 @@ def list_by_cell(
         hit = other == cell
         entry = batch * CORNERS * count + end + tl.cumsum(hit.to(tl.int32), 1) - 1
         tl.store(sources + entry, k, hit)
-        tl.store(shares + entry, weight / tl.where(hit & AVERAGE, coverage, 1), hit)
+        tl.store(shares + entry, weight / tl.where(hit, coverage, 1) if AVERAGE else weight, hit)
         end += tl.sum(hit.to(tl.int32), 1, keep_dims=True)
         first += LIGHTS
     spans += batch * 2 * SIZE * SIZE + cell

@@ -78,7 +78,9 @@ def distant_forward(
     batch, channel, cell, pixel = batch.to(tl.int64), channel.to(tl.int64), cell[:, None], pixel[None, :]
 
     spans += batch * 2 * SIZE * SIZE + cell
-    start = batch * entries + tl.load(spans, cell < SIZE * SIZE, other=0)
+    sources += batch * entries
+    shares += batch * entries
+    start = tl.load(spans, cell < SIZE * SIZE, other=0)
     length = tl.load(spans + SIZE * SIZE, cell < SIZE * SIZE, other=0)
     images += batch * strides[0] + channel * strides[2] + pixel.to(tl.int64) * strides[3]
     mean = tl.zeros((CELLS, PIXELS), dtype)
@@ -191,7 +193,8 @@ def images_backward(
                     if sweep == 1:
                         mask = brightest
                 grad = tl.zeros((PIXELS, LIGHTS), dtype)
-                for corner in tl.static_range(CORNERS):
+                # Unrolling keeps more loads in flight, but near lights' entries would overflow the registers.
+                for corner in tl.range(CORNERS, loop_unroll_factor=1 if NEAR or sweep else CORNERS):
                     entry, listed = (batch * CORNERS + corner) * count + k, k < count
                     if NEAR:
                         entry, listed = entry * pixels + pixel, mask

@@ -6,11 +6,14 @@ from torch import Tensor
 from fastps.ops.observations import triton_footprints as footprints
 from fastps.ops.observations import triton_kernels as kernels
 
+# Each program's tile. These are sized to stay in registers, and have not been tuned by timing.
 SORT = {"CELLS": 8, "LIGHTS": 128, "num_warps": 4}
 DISTANT_FORWARD = {"CELLS": 32, "PIXELS": 64, "num_warps": 4}
 DISTANT_PAIRS = {"LIGHTS": 32, "PIXELS": 1, "num_warps": 1}
 NEAR_PAIRS = {"LIGHTS": 8, "PIXELS": 128, "num_warps": 4}
-GATHER = {"LIGHTS": 32, "PIXELS": 16, "num_warps": 4}
+NEAR_LIGHTS_BACKWARD = {"LIGHTS": 2, "PIXELS": 128, "num_warps": 4}
+IMAGES_BACKWARD = {"LIGHTS": 32, "PIXELS": 8, "num_warps": 4}
+SHARES_BACKWARD = {"LIGHTS": 32, "PIXELS": 16, "num_warps": 4}
 
 
 def _blocks(count: int, block: int) -> int:
@@ -112,16 +115,18 @@ def backward(
         cells,
     )
     shape = count, channels, pixels, width, size
-    blocks = _blocks(pixels, GATHER["PIXELS"])
     if grad_images is not None:
+        blocks = _blocks(pixels, IMAGES_BACKWARD["PIXELS"])
         kernels.images_backward[(batch * blocks,)](
-            *inputs, shares, grad_images, *shape, corners, near, **GATHER
+            *inputs, shares, grad_images, *shape, corners, near, **IMAGES_BACKWARD
         )
     if grad_lights is not None:
+        blocks = _blocks(pixels, SHARES_BACKWARD["PIXELS"])
         grad_shares = lights.new_empty((batch, corners, count, pixels if near else blocks))
-        kernels.shares_backward[(batch * _tiles(GATHER, count, pixels),)](
-            *inputs, grad_shares, *shape, near, **GATHER
+        kernels.shares_backward[(batch * _tiles(SHARES_BACKWARD, count, pixels),)](
+            *inputs, grad_shares, *shape, near, **SHARES_BACKWARD
         )
+        pairs = NEAR_LIGHTS_BACKWARD if near else DISTANT_PAIRS
         footprints.lights_backward[(batch * _tiles(pairs, count, rigs),)](
             lights,
             grad_shares if near else grad_shares.sum(-1),
