@@ -16,7 +16,8 @@ from fastps.training.datasets import open_dataset
 LIGHT_COUNTS = (3, 4, 4, 5, 6, 8, 10, 10, 10, 12, 16, 24, 32, 48, 64, 96, 96, 160, 256)
 _REPEATS = 4  # a CPU takes longer to make a batch than to learn from it, so it uses each one several times
 _RECENT = 64  # batches that it picks from
-_CPU_SAMPLES = 96
+_CPU_SAMPLES = 64
+_CPU_SCATTERED = 0.75  # small batches of whole patches are too alike to learn much from
 
 
 class StereoBatches:
@@ -37,18 +38,21 @@ class StereoBatches:
 
     def _make(self, random: Random) -> StereoBatch:
         lights = random.host.choice(LIGHT_COUNTS)
-        is_mosaic, on_cpu = isinstance(self._network, MosaicNet), random.device.type == "cpu"
+        on_cpu = random.device.type == "cpu"
+        dense_lights, scattered = 12 if isinstance(self._network, MosaicNet) else 0, False
         if isinstance(self._network, PaperMosaicNet):
             patches, size, dense_lights = 1 if on_cpu else 8, self._network.tile, 1000
-        elif on_cpu:
-            patches, size, dense_lights = (12, 16, 16) if is_mosaic else (6, 24, 0)
+        elif not on_cpu:
+            patches, size = 96, 48
+        elif scattered := random.host.random() < _CPU_SCATTERED:
+            patches, size = 14, 12
         else:
-            patches, size, dense_lights = 96, 48, 16 if is_mosaic else 0
+            patches, size = 6, 24
         # Batches shrink under many lights, so that all steps cost about the same.
         affordable = 32 if on_cpu else 64
         patches = max(1, (self._patches or patches) * affordable // max(lights, affordable))
         if self._dataset is None:
-            return generate(random, patches, lights, size, dense_lights)
+            return generate(random, patches, lights, size, dense_lights, scattered)
         generator = torch.Generator().manual_seed(random.host.getrandbits(63))
         batch = self._dataset.sample(patches, lights, size, generator, dense_lights=dense_lights)
         return StereoBatch(**{name: tensor.to(random.device) for name, tensor in vars(batch).items()})

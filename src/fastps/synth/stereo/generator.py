@@ -17,21 +17,30 @@ _TYPICAL_SIZE = 48
 
 
 @torch.no_grad()
-def generate(random: Random, batch: int, lights: int, size: int, dense_lights: int = 0) -> StereoBatch:
-    """Render a square patch of each of `batch` random scenes, under its own rig of `lights` lights."""
+def generate(
+    random: Random, batch: int, lights: int, size: int, dense_lights: int = 0, scattered: bool = False
+) -> StereoBatch:
+    """Render a square patch of each of `batch` random scenes, under its own rig of `lights` lights.
+
+    `scattered` patches are put together from blocks of 1, 2 or 4 pixels from all over their
+    scene. They teach nothing about wide neighbourhoods, but far more about single pixels.
+    """
     each = (batch, 1, 1)
     is_ideal = random.chance(*each, of=0.1)
     realism = (~is_ideal).float()
     shape = random_shape(random, batch)
     pixel = random.log_uniform(*each, low=0.16, high=2.0) / max(size, _TYPICAL_SIZE)
-    scene = furnish(random, shape, _frame(random, shape, size, pixel), pixel, is_ideal)
+    block = 2 ** (random.integers(*each, below=5) - 2).clamp(min=0)
+    block = block if scattered else torch.full_like(block, size)
+    motley = (block == 1) * random.uniform(*each, low=-0.3, high=0.9)
+    scene = furnish(random, shape, _frame(random, shape, size, pixel, block), pixel, is_ideal, motley)
 
     stated = rigs.random_rigs(random, batch, lights)
     extra = rigs.hemisphere(random, batch, dense_lights)
     error = random.normal(batch, lights, 3, std=0.015) * random.uniform(*each) ** 2 * realism
     radiance = render(random, scene, torch.cat([F.normalize(stated + error, dim=-1), extra], 1), realism)
 
-    softness = random.uniform(batch, 1, 1, 1, low=-0.2, high=0.8).clamp(min=0)
+    softness = random.uniform(batch, 1, 1, 1, low=-0.2, high=0.8).clamp(min=0) * (not scattered)
     radiance = _soften(radiance.flatten(1, 2), size, softness).unflatten(1, (-1, 3))
     normals = F.normalize(_soften(scene.normals, size, softness), dim=1)
     radiance = radiance * _exposure(random, radiance[:, :lights], scene.mask, is_ideal)
@@ -66,8 +75,13 @@ def pixel_grid(size: int, device: torch.device) -> Tensor:
     return torch.stack([x, -y], 1) * (size / 2)
 
 
-def furnish(random: Random, shape: Shape, patch: Tensor, pixel: Tensor, is_ideal: Tensor) -> Scene:
-    """Give a shape bumps, materials and texture, at its survey and at the (B, 2, P) points of a patch."""
+def furnish(
+    random: Random, shape: Shape, patch: Tensor, pixel: Tensor, is_ideal: Tensor, motley: Tensor | float = 0.0
+) -> Scene:
+    """Give a shape bumps, materials and texture, at its survey and at the (B, 2, P) points of a patch.
+
+    Three materials cover the shape, but for the share `motley` of the points, which take any of the palette.
+    """
     batch = len(patch)
     each = (batch, 1, 1)
     points = torch.cat([fields.lattice(SURVEY, random.device).expand(batch, -1, -1), patch], 2)
@@ -84,19 +98,25 @@ def furnish(random: Random, shape: Shape, patch: Tensor, pixel: Tensor, is_ideal
     regions = fields.sample(fields.noise(random, batch, 1, _DETAIL, 2.0, 10.0), points)
     regions = regions + speckle * random.uniform(*each) ** 4
     choice = (regions > random.uniform(*each, high=3.0)).long() + hits.part * random.chance(*each, of=0.35)
-    materials = random_materials(random, choice % PALETTE, texture.clamp(-3, 3), is_ideal)
+    is_stray = random.uniform(*choice.shape) < motley
+    choice = torch.where(is_stray, random.integers(*choice.shape, below=PALETTE), choice % 3)
+    materials = random_materials(random, choice, texture.clamp(-3, 3), is_ideal)
 
     normals = slope_to_normals(hits.slope + bumps.clamp(-4, 4) * bumpiness)
     return Scene(shape, points, hits, normals, materials, (hits.part > 0) | shape.has_ground)
 
 
-def _frame(random: Random, shape: Shape, size: int, pixel: Tensor) -> Tensor:
-    """The points of a patch centred somewhere on the surface, on a body if there is one."""
-    candidates = random.uniform(len(pixel), 2, 16, low=-0.85, high=0.85)
-    best = (shape.at(candidates).part > 0).byte().argmax(2, keepdim=True)
-    room = (1 - pixel * (size / 2)).clamp(min=0)
-    centre = candidates.gather(2, best.expand(-1, 2, -1)).clamp(-room, room)
-    return centre + pixel * pixel_grid(size, random.device)
+def _frame(random: Random, shape: Shape, size: int, pixel: Tensor, block: Tensor) -> Tensor:
+    """The points of a patch whose blocks each lie somewhere on the surface, on a body if there is one."""
+    candidates = random.uniform(len(pixel), 2, 2 * size * size, low=-0.9, high=0.9)
+    merit = (shape.at(candidates).part > 0) + random.uniform(len(pixel), 1, 2 * size * size, high=1.2)
+    index = torch.arange(size * size, device=random.device)
+    row, column = index // size, index % size
+    best = merit.topk(size * size).indices.gather(2, row // block * -(-size // block) + column // block)
+    room = (1 - pixel * block / 2).clamp(min=0)
+    centres = candidates.gather(2, best.expand(-1, 2, -1)).clamp(-room, room)
+    middle = (block - 1) / 2
+    return centres + pixel * torch.cat([column % block - middle, middle - row % block], 1)
 
 
 def _patch(values: Tensor, size: int) -> Tensor:

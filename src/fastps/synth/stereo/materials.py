@@ -8,7 +8,7 @@ from torch import Tensor
 
 from fastps.synth.random import Random
 
-PALETTE = 3
+PALETTE = 32
 
 
 @dataclass(frozen=True)
