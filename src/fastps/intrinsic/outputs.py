@@ -66,7 +66,6 @@ def preview(parts: Decomposition[np.ndarray]) -> np.ndarray:
             "normals": picture_of_normals(normals),
             "global light": picture_of_light(_spheres(parts.global_sh[None, None], height, width)),
             "global + local light": picture_of_light(_spheres(local, height, width), white),
-            "SH shading: the normals under both lights": picture_of_light(parts.sh_shading[window], white),
         }
     )
 

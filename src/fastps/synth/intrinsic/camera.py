@@ -55,11 +55,13 @@ def photograph(random: Random, scenes: Scenes) -> Scenes:
     brightness, soft_image = image.mean(1, keepdim=True), soft[:, :3]
     image = image.where(sometimes(0.6), soft_image * brightness / (soft_image.mean(1, keepdim=True) + 1e-6))
 
-    image = image * each(0.06, 0.4) / mean_inside(image, mask).amax(1, keepdim=True).clamp(min=1e-6)
-    shading = (shading * image.clamp(max=1) / image.clamp(min=1e-9)).clamp(min=1e-4)
+    image = image * each(0.03, 0.4) / mean_inside(image, mask).amax(1, keepdim=True).clamp(min=1e-6)
+    shoulder = image * (1 + image.square().square()).rsqrt().sqrt()  # highlights roll off and turn pale
+    recorded = shoulder.where(sometimes(0.4), image.clamp(max=1))
+    shading = (shading * recorded / image.clamp(min=1e-9)).clamp(min=1e-4)
     grain = random.normal(*image.shape)
     grain = grain.lerp(2 * smooth(grain), random.uniform(count, 1, 1, 1))
-    image = image.clamp(max=1) + grain * (image + 0.004).sqrt() * each(0.0005, 0.015)
+    image = recorded + grain * (recorded + 0.004).sqrt() * each(0.0005, 0.015)
     image = (image + each(1e-5, 2e-3)).clamp(min=1e-5)
     shading = shading / mean_inside(shading, mask).mean(1, keepdim=True).clamp(min=1e-4)
     return Scenes(image / shading * mask, shading * mask, normals, mask)

@@ -67,7 +67,7 @@ def finish(random: Random, surfaces: Surfaces, textures: Tensor | None, indoors:
     inks = patterns.ink(random, scenes)
     for chance in (0.45, 0.3) if indoors else (0.8, 0.6, 0.4):
         tone = (
-            ground * (random.normal(count, 1, mean=-0.5, std=0.8) + random.normal(count, 3, std=0.12)).exp()
+            ground * (random.normal(count, 1, mean=-0.6, std=1.1) + random.normal(count, 3, std=0.12)).exp()
         )
         colour = _colours(random, count, muted=False).where(
             random.chance(count, 1, of=0.7), tone.clamp(0.01, 0.95)
@@ -95,5 +95,7 @@ def _colours(random: Random, count: int, muted: bool) -> Tensor:
     hue = random.normal(count, 3) + torch.linspace(
         0.4, -0.4, 3, device=random.device
     )  # warm ones are commoner
-    value = 0.03 + 0.87 * random.uniform(count, 1) ** 1.1
+    # Inks and dark paints are spread evenly in the logarithm, light materials evenly in the value.
+    dark = random.log_uniform(count, 1, low=0.025, high=0.4)
+    value = dark.where(random.chance(count, 1, of=0.4), random.uniform(count, 1, low=0.2, high=0.9))
     return (value * ((hue - hue.amax(1, keepdim=True)) * saturation).exp()).clamp(min=0.01)
