@@ -10,7 +10,8 @@ namespace {
 
 using V = Vec<float>;
 constexpr int kPixels = kLanes<float>;
-constexpr int kFeatures = 12, kWidth = 32;
+constexpr int kFeatures = 12, kPadded = 16, kWidth = 32;
+constexpr int kChunk = 64;  // pixels that sum their gradients of the layers into one share
 constexpr int kParts = kWidth / kLanes<float>;
 constexpr int kRows = (kVectorBytes == 64 ? 16 : 8) / kParts;  // pixels whose sums fill half the registers
 
@@ -39,7 +40,7 @@ struct Block {
     mean_x /= light_count, mean_y /= light_count;
   }
 
-  FASTPS_INLINE void describe(int64_t k, float (*features)[kPixels]) const {
+  FASTPS_INLINE const float* describe(int64_t k, float (*features)[kPixels]) const {
     // Lights lie too far apart in memory for the hardware to foresee the next block's reads.
     __builtin_prefetch(grey + k * stride + 16);
     __builtin_prefetch(tint + k * stride + 16);
@@ -64,96 +65,165 @@ struct Block {
         3 * z - 2,
     };
     for (int f = 0; f < kFeatures; ++f) store(features[f], listed[f]);
+    return features[0];
   }
 };
 
-// sums[row] += inputs[row] * weights, where inputs[row][i] lies at row * row_step + i * input_step.
-template <int count, int row_step, int input_step>
-FASTPS_INLINE void multiply(V (&sums)[kRows][kParts], const float* inputs, const float* weights) {
+using Units = V[kParts];
+
+FASTPS_INLINE const float* flat(const Units* rows) { return reinterpret_cast<const float*>(rows); }
+
+// finish(row, part, start(row, part) + inputs[row] * weights), where inputs[row][i] lies at
+// row * row_step + i * input_step.
+template <int rows, int count, int row_step, int input_step, class Start, class Finish>
+FASTPS_INLINE void multiply(const float* inputs, const float* weights, Start&& start, Finish&& finish) {
+  for (int top = 0; top < rows; top += kRows) {
+    V sums[kRows * kParts];
+#pragma GCC unroll 16
+    for (int s = 0; s < kRows * kParts; ++s) sums[s] = start(top + s / kParts, s % kParts);
 #pragma GCC unroll 2
-  for (int i = 0; i < count; ++i) {
-#pragma GCC unroll 8
-    for (int row = 0; row < kRows; ++row) {
-      const float input = inputs[row * row_step + i * input_step];
-#pragma GCC unroll 8
-      for (int part = 0; part < kParts; ++part) {
-        sums[row][part] += input * load(weights + i * kWidth + part * kLanes<float>);
+    for (int i = 0; i < count; ++i) {
+#pragma GCC unroll 16
+      for (int s = 0; s < kRows * kParts; ++s) {
+        const float input = inputs[(top + s / kParts) * row_step + i * input_step];
+        sums[s] += input * load(weights + i * kWidth + s % kParts * kLanes<float>);
       }
     }
+#pragma GCC unroll 16
+    for (int s = 0; s < kRows * kParts; ++s) finish(top + s / kParts, s % kParts, sums[s]);
   }
 }
 
-template <class Body>
-FASTPS_INLINE void each_sum(Body&& body) {
-#pragma GCC unroll 16
-  for (int i = 0; i < kRows * kParts; ++i) body(i / kParts, i % kParts, i % kParts * kLanes<float>);
+// sums += transposed(inputs) * gradients, over a block's pixels.
+template <int rows, int row_step, int pixel_step>
+FASTPS_INLINE void add_outer(Units* sums, const float* inputs, const Units* gradients) {
+  multiply<rows, kPixels, row_step, pixel_step>(
+      inputs, flat(gradients), [&](int row, int part) { return sums[row][part]; },
+      [&](int row, int part, V sum) { sums[row][part] = sum; });
 }
 
 template <class T>
-void pool_block(const Block& block, const T* query, const float* first, const float* second,
-                const float* bias, T* pooled) {
-  V start[kPixels][kParts] = {}, total[kPixels][kParts] = {}, peak[kPixels][kParts] = {};
-  for (int i = 0; i < block.valid * kParts; ++i)
-    start[i / kParts][i % kParts] = load(query + i * kLanes<float>);
+void load_rows(Units* rows, const T* source, int64_t stride, int64_t count) {
+  for (int i = 0; i < count * kParts; ++i)
+    rows[i / kParts][i % kParts] = load(source + i / kParts * stride + i % kParts * kLanes<float>);
+}
 
-  alignas(64) float features[kFeatures][kPixels], hidden[kPixels][kWidth];
-  for (int64_t k = 0; k < block.light_count; ++k) {
-    block.describe(k, features);
-    V sums[kRows][kParts];
-    for (int top = 0; top < kPixels; top += kRows) {
-      each_sum([&](int row, int part, int) { sums[row][part] = start[top + row][part]; });
-      multiply<kFeatures, 1, kPixels>(sums, features[0] + top, first);
-      each_sum(
-          [&](int row, int part, int at) { store(hidden[top + row] + at, larger(sums[row][part], V{})); });
-    }
-    for (int top = 0; top < kPixels; top += kRows) {
-      each_sum([&](int row, int part, int at) { sums[row][part] = load(bias + at); });
-      multiply<kWidth, kWidth, 1>(sums, hidden[top], second);
-      each_sum([&](int row, int part, int) {
-        const V code = larger(sums[row][part], V{});
-        total[top + row][part] += code;
-        peak[top + row][part] = larger(peak[top + row][part], code);
+template <class T>
+void store_rows(T* target, int64_t stride, const Units* rows, int64_t count, float factor = 1) {
+  for (int i = 0; i < count * kParts; ++i)
+    store(target + i / kParts * stride + i % kParts * kLanes<float>, rows[i / kParts][i % kParts] * factor);
+}
+
+// The layers' gradients, in the order in which they are returned.
+struct Shares {
+  Units first[kPadded], second[kWidth], bias;
+};
+
+struct Network {
+  const Block& block;
+  const float *first, *second, *bias;  // the weights are (inputs, kWidth)
+  Units query[kPixels] = {}, hidden[kPixels] = {}, total[kPixels] = {}, peak[kPixels] = {};
+  alignas(64) float features[kPadded][kPixels] = {};
+
+  // Calls take(pixel, part, code) with the codes under light k.
+  template <class Take>
+  FASTPS_INLINE void encode(int64_t k, Take&& take) {
+    multiply<kPixels, kFeatures, 1, kPixels>(
+        block.describe(k, features), first, [&](int row, int part) { return query[row][part]; },
+        [&](int row, int part, V sum) { hidden[row][part] = larger(sum, V{}); });
+    multiply<kPixels, kWidth, kWidth, 1>(
+        flat(hidden), second, [&](int, int part) { return load(bias + part * kLanes<float>); },
+        [&](int row, int part, V sum) { take(row, part, larger(sum, V{})); });
+  }
+
+  void forward() {
+    for (int64_t k = 0; k < block.light_count; ++k) {
+      encode(k, [&](int row, int part, V code) {
+        total[row][part] += code;
+        peak[row][part] = larger(peak[row][part], code);
       });
     }
   }
 
-  for (int pixel = 0; pixel < block.valid; ++pixel) {
-    for (int part = 0; part < kParts; ++part) {
-      T* target = pooled + 2 * kWidth * pixel + part * kLanes<float>;
-      store(target, total[pixel][part] * (2.0f / block.light_count));
-      store(target + kWidth, peak[pixel][part]);
+  void backward(const Units* grad_mean, const Units* grad_peak, Units* grad_query, Shares& shares) {
+    Units winner[kPixels] = {}, grad_code[kPixels], grad_hidden[kPixels];
+    for (int64_t k = 0; k < block.light_count; ++k) {
+      encode(k, [&](int row, int part, V code) {
+        winner[row][part] = code > peak[row][part] ? splat<float>(k) : winner[row][part];
+        peak[row][part] = larger(peak[row][part], code);
+      });
+    }
+    alignas(64) float transposed[kWidth * kWidth];
+    for (int i = 0; i < kWidth * kWidth; ++i) transposed[i] = second[i % kWidth * kWidth + i / kWidth];
+
+    const float each = 2.0f / block.light_count;
+    for (int64_t k = 0; k < block.light_count; ++k) {
+      encode(k, [&](int row, int part, V code) {
+        const V grad =
+            grad_mean[row][part] * each + (winner[row][part] == float(k) ? grad_peak[row][part] : 0);
+        shares.bias[part] += grad_code[row][part] = code > 0 ? grad : 0;
+      });
+      multiply<kPixels, kWidth, kWidth, 1>(
+          flat(grad_code), transposed, [](int, int) { return V{}; },
+          [&](int row, int part, V sum) {
+            grad_query[row][part] += grad_hidden[row][part] = hidden[row][part] > 0 ? sum : 0;
+          });
+      add_outer<kWidth, 1, kWidth>(shares.second, flat(hidden), grad_code);
+      add_outer<kPadded, kPixels, 1>(shares.first, features[0], grad_hidden);
     }
   }
-}
+};
 
-// All tensors are contiguous, and the layers are (inputs, kWidth). `query` and `pooled` may be bfloat16.
-void pool_observations(const Tensor& pooled, const Tensor& grey, const Tensor& tint, const Tensor& lights,
-                       const Tensor& normals, const Tensor& query, const Tensor& first, const Tensor& second,
-                       const Tensor& bias) {
+// Writes `pooled`; or, given the two gradients to write, reads its gradient there. All tensors are
+// contiguous, and those with a row a pixel may be bfloat16.
+void pool_observations(const Tensor& pooled, const Tensor& grad_query, const Tensor& grad_layers,
+                       const Tensor& grey, const Tensor& tint, const Tensor& lights, const Tensor& normals,
+                       const Tensor& query, const Tensor& first, const Tensor& second, const Tensor& bias) {
   const int64_t batch = grey.shape[0], count = grey.shape[1], pixels = grey.shape[2];
   require(tint.numel() == grey.numel() && lights.numel() == batch * count * 3 &&
               normals.numel() == batch * 3 * pixels && query.numel() == batch * pixels * kWidth &&
               pooled.numel() == 2 * query.numel() && first.numel() == kFeatures * kWidth &&
               second.numel() == kWidth * kWidth && bias.numel() == kWidth,
           "pool_observations: the tensors' sizes disagree");
-  const int64_t blocks = ceil_div(pixels, kPixels);
-  const auto run = [&]<class T>() {
-    parallel_for(batch * blocks, count * kPixels * kWidth, [&](int64_t begin, int64_t end) {
-      for (int64_t index = begin; index < end; ++index) {
-        const int64_t b = index / blocks, pixel = index % blocks * kPixels, row = b * pixels + pixel;
-        Block block;
-        block.grey = grey.data<float>() + b * count * pixels + pixel;
-        block.tint = tint.data<float>() + b * count * pixels + pixel;
-        block.lights = lights.data<float>() + b * count * 3;
-        block.light_count = count, block.stride = pixels,
-        block.valid = std::min<int64_t>(kPixels, pixels - pixel);
-        block.fit(normals.data<float>() + b * 3 * pixels + pixel);
-        pool_block(block, query.data<T>() + row * kWidth, first.data<float>(), second.data<float>(),
-                   bias.data<float>(), pooled.data<T>() + row * 2 * kWidth);
-      }
-    });
+  const auto run_block = [&]<class T>(int64_t b, int64_t pixel, Shares& shares) {
+    Block block;
+    block.grey = grey.data<float>() + b * count * pixels + pixel;
+    block.tint = tint.data<float>() + b * count * pixels + pixel;
+    block.lights = lights.data<float>() + b * count * 3;
+    block.light_count = count, block.stride = pixels,
+    block.valid = std::min<int64_t>(kPixels, pixels - pixel);
+    block.fit(normals.data<float>() + b * 3 * pixels + pixel);
+
+    const int64_t row = b * pixels + pixel;
+    Network network{block, first.data<float>(), second.data<float>(), bias.data<float>()};
+    load_rows(network.query, query.data<T>() + row * kWidth, kWidth, block.valid);
+    T* const means = pooled.data<T>() + row * 2 * kWidth;
+    if (!grad_query) {
+      network.forward();
+      store_rows(means, 2 * kWidth, network.total, block.valid, 2.0f / count);
+      return store_rows(means + kWidth, 2 * kWidth, network.peak, block.valid);
+    }
+    Units grad_mean[kPixels] = {}, grad_peak[kPixels] = {}, sums[kPixels] = {};
+    load_rows(grad_mean, means, 2 * kWidth, block.valid);
+    load_rows(grad_peak, means + kWidth, 2 * kWidth, block.valid);
+    network.backward(grad_mean, grad_peak, sums, shares);
+    store_rows(grad_query.data<T>() + row * kWidth, kWidth, sums, block.valid);
   };
-  query.dtype == Dtype::kBFloat16 ? run.operator()<BFloat16>() : run.operator()<float>();
+
+  const int64_t chunks = ceil_div(pixels, kChunk);
+  parallel_for(batch * chunks, count * kChunk * kWidth, [&](int64_t begin, int64_t end) {
+    for (int64_t index = begin; index < end; ++index) {
+      Shares shares = {};
+      const int64_t b = index / chunks, top = index % chunks * kChunk;
+      for (int64_t pixel = top; pixel < std::min(top + kChunk, pixels); pixel += kPixels) {
+        query.dtype == Dtype::kBFloat16 ? run_block.operator()<BFloat16>(b, pixel, shares)
+                                        : run_block.operator()<float>(b, pixel, shares);
+      }
+      if (grad_layers)
+        std::memcpy(grad_layers.data<float>() + index * sizeof(shares) / sizeof(float), &shares,
+                    sizeof(shares));
+    }
+  });
 }
 
 }  // namespace

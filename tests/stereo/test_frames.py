@@ -3,11 +3,9 @@ import pytest
 import torch
 
 from fastps.io.curves import SRGB
-from fastps.ops.native import kernels
 from fastps.stereo.frames import Frames, share
 from fastps.stereo.lambertian import LambertianFit
 
-DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]
 DTYPES = ["uint8", "uint16", "int16", "uint32", "float16", "float32", "float64", ">u2"]
 LAYOUTS = {
     "packed": lambda a: a,
@@ -18,14 +16,6 @@ LAYOUTS = {
 }
 
 
-@pytest.fixture(params=kernels.instruction_sets())
-def each_instruction_set(request):
-    before = kernels.instruction_set()
-    kernels.use_instruction_set(request.param)
-    yield
-    kernels.use_instruction_set(before)
-
-
 def random_frames(dtype, channels, size=(7, 45)):
     """Stored frames, and the light that they stand for."""
     values = np.random.default_rng(0).random((5, *size, channels))
@@ -34,8 +24,7 @@ def random_frames(dtype, channels, size=(7, 45)):
     return stored, stored.astype(np.float64) / full
 
 
-@pytest.mark.usefixtures("each_instruction_set")
-@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.usefixtures("instruction_set")
 @pytest.mark.parametrize("channels", [1, 3])
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_regions_and_pixels_are_linear_light_in_any_layout(dtype, channels, device):
@@ -52,8 +41,7 @@ def test_regions_and_pixels_are_linear_light_in_any_layout(dtype, channels, devi
         torch.testing.assert_close(frames.pixels(rows, columns), expected[:, :, rows, columns])
 
 
-@pytest.mark.usefixtures("each_instruction_set")
-@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.usefixtures("instruction_set")
 @pytest.mark.parametrize("dtype", ["uint8", "uint16", "float32"])
 def test_a_transfer_curve_is_undone(dtype, device):
     stored, encoded = random_frames(dtype, 3)
@@ -64,7 +52,6 @@ def test_a_transfer_curve_is_undone(dtype, device):
     torch.testing.assert_close(frames.pixels(index, index), expected[:, :, index, index])
 
 
-@pytest.mark.parametrize("device", DEVICES)
 def test_values_that_are_not_finite_read_as_zero_and_the_input_is_untouched(device):
     stored = np.array([np.nan, np.inf, -np.inf, 1e300, -0.5] * 8).reshape(1, 1, 40, 1)
     before = stored.copy()
@@ -82,8 +69,7 @@ def test_read_only_frames_are_shared():
     assert share(stored).data_ptr() == stored.ctypes.data
 
 
-@pytest.mark.usefixtures("each_instruction_set")
-@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.usefixtures("instruction_set")
 @pytest.mark.parametrize("given", [False, True])
 @pytest.mark.parametrize("channels", [1, 3])
 @pytest.mark.parametrize("size", [(1, 1), (9, 5), (23, 131)])

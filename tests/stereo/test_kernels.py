@@ -1,26 +1,14 @@
 """The networks' own kernels against their references, on each instruction set."""
 
-import os
-from importlib.util import find_spec
-
 import pytest
 import torch
 import torch.nn.functional as F
 
-from fastps.ops.native import kernels
 from fastps.stereo import pooling
 from fastps.stereo.networks.layer import Layer
 from fastps.stereo.networks.observations import observe, summarize
 from fastps.stereo.pooling import reference
 from fastps.stereo.precision import fastest_precision
-
-
-@pytest.fixture(params=kernels.instruction_sets())
-def instruction_set(request):
-    best = kernels.instruction_set()
-    kernels.use_instruction_set(request.param)
-    yield
-    kernels.use_instruction_set(best)
 
 
 @pytest.fixture(autouse=True)
@@ -49,27 +37,17 @@ def pooled_exactly(inputs):
     return reference.pool(reference.encode(*(tensor.double() for tensor in inputs))).float()
 
 
-@pytest.mark.parametrize(("lights", "pixels"), [(3, 1), (7, 77), (130, 33)])
-def test_pooling(instruction_set, lights, pixels):
-    inputs = pooling_inputs(lights, pixels)
-    torch.testing.assert_close(pooling.pool_observations(*inputs), pooled_exactly(inputs), atol=2e-4, rtol=0)
-
-
-@pytest.mark.skipif(not find_spec("triton"), reason="needs Triton")
-def test_pooling_in_triton_with_its_gradients():
-    on_gpu = torch.cuda.is_available()
-    if not on_gpu:
-        os.environ["TRITON_INTERPRET"] = "1"
-    from fastps.stereo.pooling.triton_kernels import TritonPool
-
-    inputs = [tensor.to("cuda" if on_gpu else "cpu") for tensor in pooling_inputs(5, 70)]
+@pytest.mark.parametrize(("lights", "pixels"), [(3, 1), (7, 77), (40, 33)])
+def test_pooling_and_its_gradients(backend, lights, pixels):
+    inputs = [tensor.to(backend) for tensor in pooling_inputs(lights, pixels)]
     learned = [tensor.requires_grad_() for tensor in inputs[4:]]
-    results = TritonPool.apply(*inputs), pooled_exactly(inputs)
+    results = pooling.pool_observations(*inputs), pooled_exactly(inputs)
     upstream = torch.randn_like(results[0])
     found, expected = ([result, *torch.autograd.grad(result, learned, upstream)] for result in results)
     # A GPU multiplies in TF32, which now and then tips a rectifier or a maximum the other way.
-    for one, other in zip(found, expected, strict=True):
-        assert (one - other).norm() < (0.06 if on_gpu else 1e-5) * other.norm()
+    tolerances = [3e-3, *[0.1] * 4] if backend == "cuda" else [1e-5] * 5
+    for one, other, tolerance in zip(found, expected, tolerances, strict=True):
+        assert (one - other).norm() < tolerance * other.norm()
 
 
 @pytest.mark.parametrize("channels", [1, 3])

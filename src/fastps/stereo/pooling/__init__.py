@@ -1,14 +1,21 @@
-"""The refining network's per-observation stage, fused: features, a small MLP, and pooling over the lights."""
+"""The per-observation stage of a residual pass, fused: features, a small MLP, and pooling over the lights."""
 
+from typing import Any
+
+import torch
 from torch import Tensor
 
 from fastps.ops.memory import empty
 from fastps.ops.native import kernels
+from fastps.ops.op import Kernel
 from fastps.stereo.pooling import reference
-from fastps.stereo.precision import is_cpu_inference
 
 FEATURES = 12
 WIDTH = 32
+PADDED = 16  # features, as the kernels' matrix products need them
+CHUNK = 64  # pixels that sum their gradients of the layers into one share
+
+_kernel = Kernel(kernels.pool_observations, "fastps.stereo.pooling.triton_kernels:pool_observations")
 
 
 def pool_observations(*inputs: Tensor) -> Tensor:
@@ -16,14 +23,29 @@ def pool_observations(*inputs: Tensor) -> Tensor:
 
     The observations, lights and normals are constants: only the query and the layers get gradients.
     """
-    if inputs[0].is_cuda:
-        from fastps.stereo.pooling.triton_kernels import TritonPool
-
-        return TritonPool.apply(*(tensor.contiguous() for tensor in inputs))
-    if not is_cpu_inference(*inputs):
+    *pixels, first, second, bias = inputs
+    if not (bias.is_cpu or bias.is_cuda):
         return reference.pool(reference.encode(*inputs))
-    *observed, query, first, second, bias = inputs
-    pooled = empty(query, (*query.shape[:2], 2 * WIDTH))
-    arguments = (*observed, query, first.T, second.T, bias)
-    kernels.pool_observations(pooled, *(tensor.contiguous() for tensor in arguments))
-    return pooled
+    return _Pool.apply(*(tensor.contiguous() for tensor in (*pixels, first.T, second.T, bias)))
+
+
+class _Pool(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, *inputs: Tensor) -> Tensor:
+        context.save_for_backward(*inputs)
+        query = inputs[4]
+        pooled = empty(query, (*query.shape[:2], 2 * WIDTH))
+        _kernel(query, (pooled, None, None, *inputs))
+        return pooled
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(context: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        inputs = context.saved_tensors
+        batch, pixels, _ = inputs[4].shape
+        grad_query = torch.empty_like(inputs[4])
+        # Summing shares here, rather than atomically, fixes their order.
+        shares = inputs[0].new_empty(batch * -(-pixels // CHUNK), PADDED + WIDTH + 1, WIDTH)
+        _kernel(grad, (grad.contiguous(), grad_query, shares, *inputs))
+        first, second, bias = shares.sum(0).split([PADDED, WIDTH, 1])
+        return None, None, None, None, grad_query, first[:FEATURES], second, bias[0]

@@ -1,4 +1,4 @@
-"""The per-observation stage in plain PyTorch: the specification, and the path that CPU training takes."""
+"""The per-observation stage in plain PyTorch: the specification, and the path for devices with no kernel."""
 
 import torch
 import torch.nn.functional as F

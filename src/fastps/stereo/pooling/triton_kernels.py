@@ -1,14 +1,12 @@
 """The per-observation stage in Triton. A program takes a block of pixels through all the lights."""
 
-import torch
 import triton
 import triton.language as tl
 from torch import Tensor
 
-BLOCK = 64
-_PADDED = tl.constexpr(16)  # features, as the matrix units need them
-_FEATURES = tl.constexpr(12)
-_WIDTH = tl.constexpr(32)
+from fastps.stereo.pooling import CHUNK, FEATURES, PADDED, WIDTH
+
+_FEATURES, _PADDED, _WIDTH = tl.constexpr(FEATURES), tl.constexpr(PADDED), tl.constexpr(WIDTH)
 
 
 @triton.jit
@@ -98,10 +96,10 @@ def pool_kernel(  # type: ignore[no-untyped-def]
 
     unit, feature = tl.arange(0, _WIDTH), tl.arange(0, _PADDED)
     row = (batch * pixels + pixel)[:, None] * _WIDTH
-    second_weights = tl.load(second + unit[None, :] * _WIDTH + unit[:, None])
+    second_weights = tl.load(second + unit[:, None] * _WIDTH + unit[None, :])
     layers = (
         tl.load(query + row + unit[None, :], inside[:, None], 0.0).to(tl.float32),
-        tl.load(first + unit[None, :] * _FEATURES + feature[:, None], feature[:, None] < _FEATURES, 0.0),
+        tl.load(first + feature[:, None] * _WIDTH + unit[None, :], feature[:, None] < _FEATURES, 0.0),
         second_weights,
         tl.load(bias + unit)[None, :],
     )
@@ -146,33 +144,11 @@ def pool_kernel(  # type: ignore[no-untyped-def]
         tl.store(grad_layers + (_PADDED + _WIDTH) * _WIDTH + unit, tl.sum(sum_code, 0))
 
 
-def _launch(inputs: tuple[Tensor, ...], pooled: Tensor, gradients: tuple[Tensor, Tensor] | None) -> None:
+def pool_observations(
+    pooled: Tensor, grad_query: Tensor | None, grad_layers: Tensor | None, *inputs: Tensor
+) -> None:
     batch, count, pixels = inputs[0].shape
-    with torch.cuda.device_of(pooled):
-        pool_kernel[(batch * triton.cdiv(pixels, BLOCK),)](
-            *inputs, pooled, *(gradients or (pooled, pooled)), count, pixels, gradients is not None, BLOCK
-        )
-
-
-class TritonPool(torch.autograd.Function):
-    @staticmethod
-    def forward(context: torch.autograd.function.FunctionCtx, *inputs: Tensor) -> Tensor:
-        context.save_for_backward(*inputs)
-        query = inputs[4]
-        pooled = query.new_empty(*query.shape[:2], 2 * _WIDTH.value)
-        _launch(inputs, pooled, None)
-        return pooled
-
-    @staticmethod
-    @torch.autograd.function.once_differentiable
-    def backward(
-        context: torch.autograd.function.BackwardCFunction, grad: Tensor
-    ) -> tuple[Tensor | None, ...]:
-        inputs: tuple[Tensor, ...] = context.saved_tensors
-        batch, pixels, width = inputs[4].shape
-        grad_query = torch.empty_like(inputs[4])
-        # Each program writes its own share of the layers' gradients, so their sum has a fixed order.
-        shares = inputs[0].new_empty(batch * triton.cdiv(pixels, BLOCK), _PADDED.value + width + 1, width)
-        _launch(inputs, grad.contiguous(), (grad_query, shares))
-        first, second, bias = shares.sum(0).split([_PADDED.value, width, 1])
-        return None, None, None, None, grad_query, first[: _FEATURES.value].T, second.T, bias[0]
+    is_backward = grad_query is not None
+    gradients = (grad_query, grad_layers) if is_backward else (pooled, pooled)
+    grid = (batch * triton.cdiv(pixels, CHUNK),)
+    pool_kernel[grid](*inputs, pooled, *gradients, count, pixels, is_backward, CHUNK)
