@@ -51,10 +51,12 @@ def _named_window(name: str, height: int, width: int, dtype: torch.dtype, device
 
 @lru_cache(maxsize=8)
 def _cached_window(name: str, height: int, width: int, dtype: torch.dtype, device: torch.device) -> Tensor:
-    # Later calls may be on another stream, or save the window for backward. A copy from the CPU is complete
-    # when it returns.
-    with torch.inference_mode(False):
-        return _named_window(name, height, width, dtype, torch.device("cpu")).to(device)
+    # Made on the device, like an uncached window, because a CPU rounds sines and exponentials differently.
+    with torch.inference_mode(False):  # a later call may save it for backward
+        window = _named_window(name, height, width, dtype, device)
+    if window.is_cuda:
+        torch.cuda.current_stream(device).synchronize()  # a later call may be on another stream
+    return window
 
 
 def _is_capturing(tiles: Tensor) -> bool:
