@@ -11,12 +11,13 @@ from fastps.ops.checks import sum_dtype
 from fastps.ops.sh import triton_kernels
 from fastps.ops.sh.basis import term_weights
 
+# The fastest tiles on an H100, over float32 and bfloat16.
 # (pixels, warps) of a program where rows do not matter
-FLAT_FORWARD = 512, 4
-FLAT_BACKWARD = 256, 2
+FLAT_FORWARD = 256, 2
+FLAT_BACKWARD = 256, 1
 # (most rows, warps) of a program under a coarse light; each thread has one column
-COARSE_FORWARD = 4, 4
-COARSE_BACKWARD = 4, 4
+COARSE_FORWARD = 4, 1
+COARSE_BACKWARD = 4, 2
 # (rows in flight, columns a thread, warps) of a program that sums a coarse light's gradient
 LIGHT_BACKWARD = 4, 2, 4
 ENOUGH_PROGRAMS = 2048

@@ -12,9 +12,10 @@ from torch import Tensor
 from fastps.ops.tiles import triton_kernels
 from fastps.ops.tiles.grid import count_tiles
 
-UNITS = 256  # per program
-BLOCK_ROWS = 8
-WARPS = 4
+# The fastest block on an H100
+UNITS = 512  # per program
+BLOCK_ROWS = 16
+OPTIONS = {"num_warps": 8, "enable_fp_fusion": True}
 
 
 def extract_tiles(
@@ -32,7 +33,7 @@ def extract_tiles(
     v, strides, index = _layout(image, tiles, stride_x)
     across, bands, _, constants = _blocks(height, width, *window.shape, stride_y, stride_x, v)
     triton_kernels.share_out[(batch * bands * channels * across,)](
-        tiles, image, window, channels, height, width // v, *strides, *constants, index, num_warps=WARPS
+        tiles, image, window, channels, height, width // v, *strides, *constants, index, **OPTIONS
     )
 
 
@@ -44,7 +45,7 @@ def take_tiles(tiles: Tensor, image: Tensor, numbers: Tensor | None, stride_y: i
     triton_kernels.copy_tiles[(-(-count // UNITS),)](
         *(tiles, image, numbers, count, height, width // v, *strides[:2], *strides[-3:], groups, channels),
         *(tiles.shape[-2], tiles.shape[-1] // v, stride_y, stride_x // v, v, UNITS, index),
-        num_warps=WARPS,
+        **OPTIONS,
     )
 
 
@@ -71,7 +72,7 @@ def stitch_tiles(
             *constants,
             index,
         ),
-        num_warps=WARPS,
+        **OPTIONS,
     )
 
 
@@ -103,7 +104,7 @@ def add_tiles(
     triton_kernels.sum_tiles[((bottom - top) * channels * across,)](
         *(sums, totals, tiles, window, slots, first, last, top, channels, height, width // v, 0, *strides),
         *(*constants, index),
-        num_warps=WARPS,
+        **OPTIONS,
     )
 
 
