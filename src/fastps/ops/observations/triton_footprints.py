@@ -60,10 +60,14 @@ def pool(
     corner: tl.tensor,
     values: tl.tensor,
     step: tl.tensor,
+    listed: tl.tuple | None,
     SIZE: tl.constexpr,
     CORNERS: tl.constexpr,
 ) -> tuple[tl.tensor, ...]:
-    """The summed weight, and the weighted sum of `values`, of the lights in each of `cell` (lights, rigs)."""
+    """The summed weight, and the weighted sum of `values`, of the lights in each of `cell` (lights, rigs).
+
+    `listed` points to the first light's cell and weight. Reading those is cheaper than finding them again.
+    """
     coverage = tl.zeros(cell.shape, rig.dtype.element_ty)
     total = tl.zeros(cell.shape, rig.dtype.element_ty)
     first = tl.zeros((), tl.int64)
@@ -71,7 +75,11 @@ def pool(
         for i in tl.static_range(UNROLL):
             k = first + i
             mask = tl.where(k < count, inside, False)
-            other, weight, _, _ = footprint(rig + k * 3 * rigs, rigs, mask, corner, SIZE, CORNERS)
+            if listed is None:
+                other, weight, _, _ = footprint(rig + k * 3 * rigs, rigs, mask, corner, SIZE, CORNERS)
+            else:
+                other = tl.load(listed[0] + k * rigs, mask, other=-1)
+                weight = tl.load(listed[1] + k * rigs, mask, other=0)
             value = tl.load(values + k * step, mask, other=0).to(weight.dtype)
             coverage = tl.where(other == cell, coverage + weight, coverage)
             total = tl.where(other == cell, total + weight * value, total)
@@ -136,9 +144,13 @@ def list_by_cell(
     tl.store(spans + SIZE * SIZE, end - start, inside)
 
 
-@triton.jit(do_not_specialize=["count", "rigs"], do_not_specialize_on_alignment=["lights", "cells", "shares"])
+@triton.jit(
+    do_not_specialize=["count", "rigs"],
+    do_not_specialize_on_alignment=["lights", "weights", "cells", "shares"],
+)
 def list_by_light(
     lights: tl.tensor,
+    weights: tl.tensor | None,  # the shares from a call without AVERAGE, which has then filled `cells` too
     cells: tl.tensor,  # out (B, corners, K, rigs)
     shares: tl.tensor,  # out (B, corners, K, rigs)
     count: tl.tensor,
@@ -156,18 +168,27 @@ def list_by_light(
     batch, k, rig = batch.to(tl.int64), k.to(tl.int64)[:, None], rig[None, :]
     lights += batch * count * 3 * rigs + rig
     mask = (k < count) & (rig < rigs)
-    cell, share, _, _ = footprint(lights + k * 3 * rigs, rigs, mask, corner, SIZE, CORNERS)
+    first = (batch * CORNERS + corner) * count * rigs + rig
+    entry = first + k * rigs
+    if weights is None:
+        cell, share, _, _ = footprint(lights + k * 3 * rigs, rigs, mask, corner, SIZE, CORNERS)
+        tl.store(cells + entry, cell, mask)
+        if AVERAGE:
+            coverage, _ = pool(cell, lights, rigs, rig < rigs, count, corner, lights, 0, None, SIZE, CORNERS)
+    else:
+        cell, listed = tl.load(cells + entry, mask, other=-1), (cells + first, weights + first)
+        coverage, _ = pool(cell, lights, rigs, rig < rigs, count, corner, lights, 0, listed, SIZE, CORNERS)
+        share = tl.load(weights + entry, mask, other=0)
     if AVERAGE:
-        coverage, _ = pool(cell, lights, rigs, rig < rigs, count, corner, lights, 0, SIZE, CORNERS)
         share /= tl.where(cell >= 0, coverage, 1)
-    entry = ((batch * CORNERS + corner) * count + k) * rigs + rig
-    tl.store(cells + entry, cell, mask)
     tl.store(shares + entry, share, mask)
 
 
 @triton.jit(do_not_specialize=["count", "rigs"])
 def lights_backward(
     lights: tl.tensor,
+    cells: tl.tensor,
+    weights: tl.tensor | None,  # with `cells`, from `list_by_light` without AVERAGE
     grad_shares: tl.tensor,  # (B, 4, K, rigs)
     grad_lights: tl.tensor,  # out, as lights
     count: tl.tensor,
@@ -187,10 +208,14 @@ def lights_backward(
     grad_y = tl.zeros((LIGHTS, PIXELS), lights.dtype.element_ty)
     for corner in range(4):
         cell, weight, slope_x, slope_y = footprint(lights + k * 3 * rigs, rigs, mask, corner, SIZE, 4)
-        grads = grad_shares + (batch * 4 + corner) * count * rigs + rig
+        first = (batch * 4 + corner) * count * rigs + rig
+        grads = grad_shares + first
         grad = tl.load(grads + k * rigs, mask, other=0)
         if AVERAGE:
-            coverage, total = pool(cell, lights, rigs, rig < rigs, count, corner, grads, rigs, SIZE, 4)
+            listed = None if weights is None else (cells + first, weights + first)
+            coverage, total = pool(
+                cell, lights, rigs, rig < rigs, count, corner, grads, rigs, listed, SIZE, 4
+            )
             shared = (cell >= 0) & (coverage != weight)
             coverage = tl.where(shared, coverage, 1)
             grad = tl.where(shared, (grad - total / coverage) / coverage, 0)

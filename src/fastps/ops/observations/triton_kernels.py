@@ -7,7 +7,7 @@
 import triton
 import triton.language as tl
 
-from fastps.ops.observations.triton_footprints import footprint, pool, split, split_block
+from fastps.ops.observations.triton_footprints import pool, split, split_block
 
 
 @triton.jit
@@ -104,7 +104,8 @@ def near_forward(
     images: tl.tensor,
     strides: tl.tuple,
     peaks: tl.tensor | None,
-    lights: tl.tensor,
+    cells: tl.tensor,
+    weights: tl.tensor,  # with `cells`, from `list_by_light` without AVERAGE
     maps: tl.tensor,  # zero on entry
     count: tl.tensor,
     channels: tl.tensor,
@@ -129,10 +130,13 @@ def near_forward(
         pixel[:, None],
     )
     inside = pixel < pixels
-    lights += batch * count * 3 * pixels + pixel
+    first = (batch * CORNERS + corner) * count * pixels + pixel
+    listed = cells + first, weights + first
     images += batch * strides[0] + channel * strides[2] + pixel.to(tl.int64) * strides[3]
-    cell, _, _, _ = footprint(lights + k * 3 * pixels, pixels, inside & (k < count), corner, SIZE, CORNERS)
-    coverage, mean = pool(cell, lights, pixels, inside, count, corner, images, strides[1], SIZE, CORNERS)
+    cell = tl.load(cells + first + k * pixels, inside & (k < count), other=-1)
+    coverage, mean = pool(
+        cell, weights, pixels, inside, count, corner, images, strides[1], listed, SIZE, CORNERS
+    )
     if AVERAGE:
         mean /= tl.where(cell >= 0, coverage, 1)
     if peaks is not None:

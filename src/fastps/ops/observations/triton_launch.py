@@ -1,19 +1,29 @@
 """Launches the Triton kernels of `observation_maps`, with the same arguments as the C++ ones."""
 
+import math
+
 import torch
 from torch import Tensor
 
 from fastps.ops.observations import triton_footprints as footprints
 from fastps.ops.observations import triton_kernels as kernels
 
-# Each program's tile. These are sized to stay in registers, and have not been tuned by timing.
-SORT = {"CELLS": 8, "LIGHTS": 128, "num_warps": 4}
-DISTANT_FORWARD = {"CELLS": 32, "PIXELS": 64, "num_warps": 4}
-DISTANT_PAIRS = {"LIGHTS": 32, "PIXELS": 1, "num_warps": 1}
-NEAR_PAIRS = {"LIGHTS": 8, "PIXELS": 128, "num_warps": 4}
-NEAR_LIGHTS_BACKWARD = {"LIGHTS": 2, "PIXELS": 128, "num_warps": 4}
-IMAGES_BACKWARD = {"LIGHTS": 32, "PIXELS": 8, "num_warps": 4}
-SHARES_BACKWARD = {"LIGHTS": 32, "PIXELS": 16, "num_warps": 4}
+
+def _tile(warps: int, **sizes: int) -> dict[str, int]:
+    return {**sizes, "num_warps": warps, "enable_fp_fusion": True}
+
+
+# Each program's tile: the fastest on an H100 of those that stay in registers.
+SORT = _tile(4, CELLS=8, LIGHTS=128)
+DISTANT_FORWARD = _tile(4, CELLS=16, PIXELS=128)
+DISTANT_PAIRS = _tile(1, LIGHTS=32, PIXELS=1)
+NEAR_WEIGHTS = _tile(4, LIGHTS=4, PIXELS=128)
+NEAR_FORWARD = _tile(4, LIGHTS=16, PIXELS=128)
+NEAR_SHARES = _tile(4, LIGHTS=16, PIXELS=128)
+NEAR_LIGHTS_BACKWARD = _tile(4, LIGHTS=8, PIXELS=128)
+IMAGES_BACKWARD = _tile(4, LIGHTS=64, PIXELS=8)
+NEAR_IMAGES_BACKWARD = _tile(4, LIGHTS=32, PIXELS=8)
+SHARES_BACKWARD = _tile(4, LIGHTS=32, PIXELS=16)
 
 
 def _blocks(count: int, block: int) -> int:
@@ -22,6 +32,27 @@ def _blocks(count: int, block: int) -> int:
 
 def _tiles(tile: dict[str, int], count: int, pixels: int) -> int:
     return _blocks(count, tile["LIGHTS"]) * _blocks(pixels, tile["PIXELS"])
+
+
+def _list_by_light(
+    lights: Tensor, size: int, corners: int, average: bool
+) -> tuple[Tensor, Tensor | None, Tensor]:
+    """Each light's cell, its weight there if it is near, and its share, as (B, corners, K, rigs)."""
+    batch, count, _, *image = lights.shape
+    rigs = math.prod(image)
+    cells = lights.new_empty((batch, corners, count, rigs), dtype=torch.int32)
+
+    def launch(tile: dict[str, int], weights: Tensor | None, average: bool) -> Tensor:
+        shares = torch.empty_like(cells, dtype=lights.dtype)
+        footprints.list_by_light[(batch * corners * _tiles(tile, count, rigs),)](
+            lights, weights, cells, shares, count, rigs, size, corners, average, **tile
+        )
+        return shares
+
+    if not image:  # too little work to be worth a second launch
+        return cells, None, launch(DISTANT_PAIRS, None, average)
+    weights = launch(NEAR_WEIGHTS, None, False)
+    return cells, weights, launch(NEAR_SHARES, weights, True) if average else weights
 
 
 def forward(
@@ -43,9 +74,9 @@ def forward(
     images, lights = images.flatten(3), lights.contiguous()
     observations = images, images.stride(), images.amax((1, 2)) if normalize else None
     if near:
-        kernels.near_forward[(batch * channels * corners * _tiles(NEAR_PAIRS, count, pixels),)](
+        kernels.near_forward[(batch * channels * corners * _tiles(NEAR_FORWARD, count, pixels),)](
             *observations,
-            lights,
+            *_list_by_light(lights, size, corners, False)[:2],
             maps,
             count,
             channels,
@@ -55,7 +86,7 @@ def forward(
             corners,
             average,
             mosaic,
-            **NEAR_PAIRS,
+            **NEAR_FORWARD,
         )
         return
 
@@ -93,13 +124,8 @@ def backward(
     batch, count, channels, height, width = images.shape
     pixels, corners, near = height * width, 4 if bilinear else 1, lights.ndim == 5
     images, lights = images.flatten(3), lights.contiguous()
-    rigs, pairs = (pixels, NEAR_PAIRS) if near else (1, DISTANT_PAIRS)
-
-    cells = lights.new_empty((batch, corners, count, rigs), dtype=torch.int32)
-    shares = torch.empty_like(cells, dtype=lights.dtype)
-    footprints.list_by_light[(batch * corners * _tiles(pairs, count, rigs),)](
-        lights, cells, shares, count, rigs, size, corners, average, **pairs
-    )
+    rigs = pixels if near else 1
+    cells, weights, shares = _list_by_light(lights, size, corners, average)
 
     first, channel, row, column = grad_maps.stride()
     if mosaic:
@@ -116,9 +142,10 @@ def backward(
     )
     shape = count, channels, pixels, width, size
     if grad_images is not None:
-        blocks = _blocks(pixels, IMAGES_BACKWARD["PIXELS"])
+        tile = NEAR_IMAGES_BACKWARD if near else IMAGES_BACKWARD
+        blocks = _blocks(pixels, tile["PIXELS"])
         kernels.images_backward[(batch * blocks,)](
-            *inputs, shares, grad_images, *shape, corners, near, **IMAGES_BACKWARD
+            *inputs, shares, grad_images, *shape, corners, near, **tile
         )
     if grad_lights is not None:
         blocks = _blocks(pixels, SHARES_BACKWARD["PIXELS"])
@@ -129,6 +156,8 @@ def backward(
         pairs = NEAR_LIGHTS_BACKWARD if near else DISTANT_PAIRS
         footprints.lights_backward[(batch * _tiles(pairs, count, rigs),)](
             lights,
+            cells,
+            weights,
             grad_shares if near else grad_shares.sum(-1),
             grad_lights,
             count,
