@@ -9,7 +9,7 @@ from benchmarks.harness.cases import OpCase, op_benchmark
 from fastps.ops.observations import observation_maps, reference
 
 
-def capture(batch, count, channels, side, near=False):
+def capture(batch, count, channels, side, near=False, learned=False):
     """Random images under lights within 60 degrees of the axis, which if near lie two image widths away."""
     images = torch.rand(batch, count, channels, side, side, requires_grad=True)
     radius, azimuth = 0.866 * torch.rand(batch, count).sqrt(), 2 * torch.pi * torch.rand(batch, count)
@@ -17,7 +17,9 @@ def capture(batch, count, channels, side, near=False):
     if near:
         x, y = torch.meshgrid(*[torch.linspace(-0.25, 0.25, side)] * 2, indexing="xy")
         lights = F.normalize(lights[..., None, None] - torch.stack([x, -y, 0 * x]), dim=2)
-    return images, lights
+        # Maps jump where a light reaches a cell, so among millions of lights any rounding would show.
+        lights = (lights * 2**16).round() / 2**16
+    return images, lights.requires_grad_(learned)
 
 
 def scatter_in_place(images, lights, size, bilinear, mosaic, normalize):
@@ -46,7 +48,17 @@ def scatter_in_place(images, lights, size, bilinear, mosaic, normalize):
     return maps.scatter_add_(1, index.flatten(1), (images[:, None] * shares).flatten(1)).view(shape)
 
 
-def case(name, shape, size=32, mode="nearest", layout="mosaic", normalize=True, near=False, **options):
+def case(
+    name,
+    shape,
+    size=32,
+    mode="nearest",
+    layout="mosaic",
+    normalize=True,
+    near=False,
+    learned=False,
+    **options,
+):
     batch, count, channels, side = shape
     flags = {
         "size": size,
@@ -56,11 +68,11 @@ def case(name, shape, size=32, mode="nearest", layout="mosaic", normalize=True, 
     }
     # Of the maps' gradient, only the cells with a light need to be read.
     cells = min(size**2, count * (4 if mode == "bilinear" else 1))
-    floats = channels * (cells + count * (2 if normalize else 1)) + 2 * count * near
+    floats = channels * (cells + count * (2 if normalize else 1)) + count * (2 * near + 3 * learned)
     return OpCase(
         name,
         f"{batch} x {side}², {count} lights",
-        partial(capture, *shape, near),
+        partial(capture, *shape, near, learned),
         fastps=partial(observation_maps, size=size, mode=mode, layout=layout, normalize=normalize),
         eager=partial(reference.observation_maps, **flags),
         compiled=partial(scatter_in_place, **flags),
@@ -79,6 +91,14 @@ CASES = [
     case("Maps, bilinear 12² per pixel", (16, 48, 3, 48), **DENSE),
     case("Maps, bilinear mosaic", (1, 96, 1, 256), mode="bilinear", long=True),
     case("Maps, bilinear mosaic, near lights", (1, 96, 1, 256), mode="bilinear", near=True, long=True),
+    case(
+        "Maps, bilinear mosaic, learned near lights",
+        (1, 96, 1, 256),
+        mode="bilinear",
+        near=True,
+        learned=True,
+        long=True,
+    ),
 ]
 
 test_observations = op_benchmark(*CASES)

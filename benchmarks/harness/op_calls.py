@@ -1,6 +1,7 @@
 """Turn an op case into the call that is timed."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 
 import pytest
 import torch
@@ -32,7 +33,10 @@ def prepare(
     wanted = [x for x in inputs if x.requires_grad]
     upstream = torch.rand_like(expected)
     backward_bytes = upstream.nbytes + sum(x.nbytes for x in wanted) + (0 if case.linear else input_bytes)
-    return (
-        lambda: torch.autograd.grad(op(*inputs), wanted, upstream),
-        forward_bytes + (case.backward_bytes or backward_bytes),
-    )
+
+    def both_passes():
+        # Handing over to autograd's GPU thread takes longer than a small op, and a model pays it only once.
+        with torch.autograd.set_multithreading_enabled(False) if upstream.is_cuda else nullcontext():
+            return torch.autograd.grad(op(*inputs), wanted, upstream)
+
+    return both_passes, forward_bytes + (case.backward_bytes or backward_bytes)
