@@ -13,14 +13,14 @@ def _tile(warps: int, **sizes: int) -> dict[str, int]:
     return {**sizes, "num_warps": warps, "enable_fp_fusion": True}
 
 
-# Each program's tile: the fastest on an H100 of those that stay in registers.
+# Each program's tile. Those of the costly kernels are the fastest of a sweep on an H100.
 SORT = _tile(4, CELLS=8, LIGHTS=128)
 DISTANT_FORWARD = _tile(4, CELLS=16, PIXELS=128)
 DISTANT_PAIRS = _tile(1, LIGHTS=32, PIXELS=1)
 NEAR_WEIGHTS = _tile(4, LIGHTS=4, PIXELS=128)
-NEAR_FORWARD = _tile(4, LIGHTS=16, PIXELS=128)
-NEAR_SHARES = _tile(4, LIGHTS=16, PIXELS=128)
-NEAR_LIGHTS_BACKWARD = _tile(4, LIGHTS=8, PIXELS=128)
+NEAR_FORWARD = _tile(4, LIGHTS=32, PIXELS=128)
+NEAR_SHARES = _tile(4, LIGHTS=8, PIXELS=128)
+NEAR_LIGHTS_BACKWARD = _tile(4, LIGHTS=4, PIXELS=128)
 IMAGES_BACKWARD = _tile(4, LIGHTS=64, PIXELS=8)
 NEAR_IMAGES_BACKWARD = _tile(4, LIGHTS=32, PIXELS=8)
 SHARES_BACKWARD = _tile(4, LIGHTS=32, PIXELS=16)
