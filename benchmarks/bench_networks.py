@@ -46,9 +46,9 @@ def layers(network, shape, dtype, device):
     return partial(torch.inference_mode()(network.to(**layout)), torch.rand(shape).to(**layout))
 
 
-def ps_fcn(dtype, device):
-    side = 128 if device.type == "cpu" else 1024
-    return layers(PsFcn(), (10, 6, side, side), dtype, device), side**2
+def ps_fcn(dtype, device, lights=10):
+    side = (128 if device.type == "cpu" else 1024) // (1 if lights <= 10 else 2)
+    return layers(PsFcn(), (lights, 6, side, side), dtype, device), side**2
 
 
 def cnn_ps(dtype, device):

@@ -9,14 +9,11 @@ from fastps.evaluation.metrics import angular_error
 from fastps.stereo import reconstruction
 from fastps.stereo.solver import Estimate
 
-DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]
-
 
 def lstsq(*arguments, **options):
     return fastps.reconstruct(*arguments, method="lstsq", **options)
 
 
-@pytest.mark.parametrize("device", DEVICES)
 def test_least_squares_recovers_a_matte_surface(matte, device):
     result = lstsq(matte.images, matte.lights, mask=matte.mask, device=device)
     np.testing.assert_allclose(result.normals, matte.normals * matte.mask[..., None], atol=1e-5)
@@ -66,7 +63,6 @@ def test_images_as_users_hold_them(matte, convert, degrees):
     assert angular_error(np.array(result.normals.tolist()), matte.normals).max() < degrees
 
 
-@pytest.mark.parametrize("device", DEVICES)
 def test_tensors_come_back_as_tensors_on_their_device(matte, device):
     images, lights, mask = (torch.tensor(a, device=device) for a in (matte.images, matte.lights, matte.mask))
     result = lstsq(images, lights, mask=mask)

@@ -1,4 +1,4 @@
 """The methods' names, apart from their code so that the command line can list them without torch."""
 
 METHODS = ("refine", "mosaic", "lstsq")
-DEFAULT_METHOD = "mosaic"
+DEFAULT_METHOD = "refine"

@@ -151,4 +151,4 @@ def pool_observations(
     is_backward = grad_query is not None
     gradients = (grad_query, grad_layers) if is_backward else (pooled, pooled)
     grid = (batch * triton.cdiv(pixels, CHUNK),)
-    pool_kernel[grid](*inputs, pooled, *gradients, count, pixels, is_backward, CHUNK)
+    pool_kernel[grid](*inputs, pooled, *gradients, count, pixels, is_backward, CHUNK, enable_fp_fusion=True)

@@ -1,0 +1,109 @@
+"""The shipped networks, through `fastps.reconstruct`."""
+
+import numpy as np
+import pytest
+import torch
+
+import fastps
+from fastps.evaluation.metrics import angular_error
+from fastps.stereo import learned
+from fastps.stereo.frames import Frames
+from fastps.synth.demo import demo_capture
+
+pytestmark = pytest.mark.parametrize("method", ["mosaic", "refine"])
+
+
+@pytest.fixture(scope="module")
+def scene():
+    return demo_capture(96)
+
+
+def solve(scene, method, images=None, lights=None):
+    images, lights = scene.images if images is None else images, scene.lights if lights is None else lights
+    return fastps.reconstruct(images, lights, mask=scene.mask, method=method)
+
+
+def apart(scene, one, other):
+    return angular_error(one.normals, other.normals)[scene.mask].mean()
+
+
+def solve_with(scene, method, **settings):
+    solver = learned.LearnedSolver(method, torch.from_numpy(scene.lights))
+    vars(solver).update(settings)
+    normals = solver(Frames(scene.images), torch.from_numpy(scene.mask), lambda share: None).normals
+    return torch.nn.functional.normalize(normals, dim=0).permute(1, 2, 0).numpy()
+
+
+@pytest.mark.parametrize(("lights", "share"), [(3, 0.95), (12, 0.7), (300, 0.6)])
+def test_beats_least_squares_on_any_rig(method, lights, share):
+    scene = demo_capture(48, lights)
+    assert apart(scene, solve(scene, method), scene) < share * apart(scene, solve(scene, "lstsq"), scene)
+
+
+def test_the_order_of_the_lights_does_not_matter(scene, method):
+    order = np.random.default_rng(0).permutation(len(scene.lights))
+    assert (
+        apart(scene, solve(scene, method), solve(scene, method, scene.images[order], scene.lights[order]))
+        < 0.1
+    )
+
+
+@pytest.mark.parametrize("exposure", [1e-9, 0.37, 1e9])
+def test_exposure_does_not_matter(scene, method, exposure):
+    assert apart(scene, solve(scene, method), solve(scene, method, scene.images * np.float32(exposure))) < 0.1
+
+
+def test_a_grey_capture_equals_its_colourless_rgb(scene, method):
+    grey = scene.images.mean(3)
+    assert apart(scene, solve(scene, method, grey), solve(scene, method, np.stack([grey] * 3, 3))) < 0.1
+
+
+def test_a_wild_pixel_spoils_only_its_neighbourhood(scene, method):
+    images = scene.images.copy()
+    row, column = (
+        int(index[100]) for index in learned.spread_over(torch.from_numpy(scene.mask), learned.SAMPLES)
+    )
+    images[0, row, column] = 3e38
+    change = angular_error(solve(scene, method).normals, solve(scene, method, images).normals)
+    assert np.median(change[scene.mask]) < 0.2
+
+
+def test_wrong_gains_are_found(scene, method):
+    gains = np.ones(len(scene.lights), np.float32)
+    gains[[2, 7]] = 1.3
+    found = solve(scene, method, scene.images * gains[:, None, None, None]).gains / solve(scene, method).gains
+    assert found[[2, 7]].min() > 1.12 * np.median(found)
+
+
+def test_windows_leave_no_seams(scene, method):
+    whole = solve_with(scene, method)
+    overlapped, abutting = (
+        angular_error(whole, solve_with(scene, method, tile=48, **overlap))[scene.mask]
+        for overlap in ({}, {"overlap": 0})
+    )
+    assert overlapped.mean() < 0.1
+    assert np.quantile(overlapped, 0.99) < np.quantile(abutting, 0.99) / 3
+
+
+def test_windows_off_the_mask_are_not_computed(method, matte):
+    mask = torch.zeros(1500, 1500, dtype=torch.bool)
+    mask[0, 0] = mask[-1, -1] = True
+    solver = learned.LearnedSolver(method, torch.from_numpy(matte.lights).float())
+    shares = []
+    solver(Frames(torch.ones(6, 1, 1, 1).expand(-1, 1500, 1500, -1)), mask, shares.append)
+    assert len(shares) == 2 + 1  # one report a window, and one at the end
+    assert shares == sorted(shares)
+
+
+@pytest.mark.parametrize("size", [(1, 1), (2, 301), (37, 5)])
+@pytest.mark.parametrize("value", [0, 1])
+def test_tiny_and_black_captures_give_unit_normals(method, matte, size, value):
+    result = fastps.reconstruct(np.full((6, *size), value, np.uint8), matte.lights, method=method)
+    np.testing.assert_allclose(np.linalg.norm(result.normals, axis=2), np.ones(size), atol=1e-5)
+    assert np.isfinite(result.albedo).all()
+
+
+def test_the_callers_random_numbers_are_left_alone(method, matte):
+    state = torch.get_rng_state()
+    fastps.reconstruct(matte.images, matte.lights, method=method)
+    assert torch.equal(state, torch.get_rng_state())
