@@ -1,4 +1,3 @@
-import imagecodecs
 import numpy as np
 import pytest
 import tifffile
@@ -6,6 +5,8 @@ import tifffile
 from fastps.cli.app import main
 from fastps.io.decompositions import encode_lighting
 from fastps.io.images import read_image, write_image
+
+imagecodecs = pytest.importorskip("imagecodecs")
 
 LIGHT = np.zeros((3, 9))
 LIGHT[:, 0] = np.array([1, 2, 3]) * 2 / np.sqrt(np.pi)  # even, with these shadings

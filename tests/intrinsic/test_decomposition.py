@@ -113,7 +113,6 @@ def test_an_objects_place_in_the_photo_and_its_background_do_not_matter():
     assert np.abs(placed.sh_shading[wide_mask] - alone.sh_shading[mask]).mean() < 0.02
 
 
-@pytest.mark.parametrize("device", ["cpu", *["cuda"] * torch.cuda.is_available()])
 def test_a_tensor_gives_tensors_and_is_left_alone(device):
     image = torch.rand(30, 20, 3, generator=torch.Generator().manual_seed(0)).to(device) - 0.1
     before = image.clone()

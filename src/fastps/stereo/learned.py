@@ -20,7 +20,8 @@ _ALIGNMENT = 4  # the networks' coarsest cells; windows in step with them agree 
 class LearnedSolver:
     def __init__(self, method: str, lights: Tensor, weights: Path | None = None) -> None:
         self.network = load_network(method, weights).to(lights.device)
-        self.tile, self.overlap = self.network.tile, self.network.overlap
+        self.tile = min(self.network.tile, _affordable_tile(lights))
+        self.overlap = self.network.overlap
         self.precision = fastest_precision
         self._lights = lights[None]
         self._rig = self.network.prepare_rig(self._lights)
@@ -66,6 +67,12 @@ class LearnedSolver:
         count = math.ceil(length / (self.tile - self.overlap))
         stride = _ALIGNMENT * math.ceil(length / count / _ALIGNMENT)
         return slice(first, first + count * stride + self.overlap), stride + self.overlap
+
+
+def _affordable_tile(lights: Tensor) -> int:
+    """A CPU's windows stay near its caches, a GPU's outweigh their launches, and many lights shrink both."""
+    largest, observations = (272, 1 << 23) if lights.is_cpu else (1040, 1 << 25)
+    return min(largest, math.isqrt(observations // len(lights)))
 
 
 def spread_over(mask: Tensor, count: int) -> tuple[Tensor, Tensor]:

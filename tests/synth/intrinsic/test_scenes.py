@@ -1,6 +1,5 @@
 from dataclasses import replace
 
-import imagecodecs
 import numpy as np
 import pytest
 import torch
@@ -17,15 +16,12 @@ from fastps.synth.intrinsic.scenes import SceneGenerator
 from fastps.synth.intrinsic.surfaces import visible_surfaces
 from fastps.synth.random import Random
 
-DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]
-
 
 @pytest.fixture(scope="module")
 def generator():
     return SceneGenerator(Random(0), variety=4)
 
 
-@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("kind", ["objects", "rooms"])
 def test_the_truth_is_consistent_before_and_after_the_camera(kind, device):
     random = Random(1, device)
@@ -72,6 +68,7 @@ def test_furniture_casts_shadows_in_coloured_light(generator):
 
 
 def test_each_folder_of_assets_changes_the_scenes(tmp_path):
+    imagecodecs = pytest.importorskip("imagecodecs")
     write_image(
         tmp_path / "noise.png", np.random.default_rng(0).integers(256, size=(20, 30, 3), dtype=np.uint8)
     )

@@ -67,7 +67,7 @@ def _interpolation(lights: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 
 
 class CompactMosaicNet(MosaicNet):
-    tile, overlap = 264, 8
+    tile, overlap = 1032, 8
     map_weight = 0.1
 
     def __init__(self) -> None:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fastps.stereo.networks.base import StereoNet
@@ -21,7 +22,7 @@ class Refinement:
 
 
 class RefineNet(StereoNet):
-    tile, overlap = 272, 16
+    tile, overlap = 1040, 16
 
     def __init__(self) -> None:
         super().__init__()
@@ -47,7 +48,11 @@ class RefineNet(StereoNet):
 
     def predict(self, images: Tensor, mask: Tensor, rig: Tensor, context: Context) -> Tensor:
         result = self(images, mask, rig, context)
-        return torch.cat([result.stages[-1], result.expected_error[:, None]], 1)
+        # Single pixels' estimates are speckled, and their 3 x 3 mean ranks the errors better.
+        total, count = F.avg_pool2d(
+            torch.stack([result.expected_error * mask, mask.float()], 1), 3, 1, 1
+        ).split(1, 1)
+        return torch.cat([result.stages[-1], total / count.clamp(min=0.1)], 1)
 
 
 def _rectified(*layers: tuple[int, int, int]) -> nn.Sequential:
