@@ -1,5 +1,6 @@
 """Decomposition beside the least it could cost, and beside colour Retinex."""
 
+import math
 import subprocess
 import sys
 import tempfile
@@ -27,7 +28,7 @@ def room(height, width):
 
 
 def function(size, device):
-    return partial(fastps.decompose, room(*size), device=device), np.prod(size)
+    return partial(fastps.decompose, room(*size), device=device), math.prod(size)
 
 
 def convolutions(size, device):
@@ -51,11 +52,11 @@ def convolutions(size, device):
         for layer, features in calls:
             layer(features)
 
-    return run, np.prod(size)
+    return run, math.prod(size)
 
 
 def retinex(size, device):
-    return partial(colour_retinex, room(*size), 0.4, 0.04), np.prod(size)
+    return partial(colour_retinex, room(*size), 0.4, 0.04), math.prod(size)
 
 
 def command(size, device):
@@ -75,7 +76,7 @@ def command(size, device):
         with tempfile.TemporaryDirectory() as output:
             subprocess.run([*line, "-o", output], cwd=scratch.name, check=True, capture_output=True)
 
-    return run, np.prod(size)
+    return run, math.prod(size)
 
 
 SMALL, LARGE = (256, 256), (3000, 4000)

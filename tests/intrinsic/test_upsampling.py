@@ -5,7 +5,8 @@ from fastps.intrinsic.network.estimate import resize
 from fastps.intrinsic.upsampling import upsampled_strips
 
 
-def test_a_shadows_edge_becomes_sharp_and_a_painted_edge_leaves_no_halo():
+def test_a_shadows_edge_becomes_sharp_and_a_painted_edge_leaves_no_halo(monkeypatch):
+    monkeypatch.setattr("fastps.intrinsic.upsampling._STRIP_ROWS", 105)
     shading, reflectance = torch.ones(2, 1, 3, 400, 400)
     shading[..., 103:, :] = 0.3
     reflectance[..., 303:, :] = 0.2

@@ -13,7 +13,7 @@ from torch.nn import functional as F
 
 from fastps.intrinsic.network import Level
 
-_STRIP_PIXELS = 1 << 16  # a strip's dozen planes stay in the cache
+_STRIP_PIXELS = 1 << 20  # smaller strips make threads meet so often that a busy machine stalls them
 _STRIP_ROWS = 512  # bounds the matrix
 _FLAT = 0.004  # variance of log brightness below which detail counts as reflectance
 
@@ -40,7 +40,7 @@ def strips_of(maps: Tensor, height: int, width: int) -> Iterator[tuple[slice, Te
     that interpolates those linearly."""
     source = (torch.arange(height, dtype=torch.float64) + 0.5) * (maps.shape[1] / height) - 0.5
     source = source.clamp(0, maps.shape[1] - 1)
-    step = min(max(_STRIP_PIXELS * (1 if maps.is_cpu else 64) // width, 1), _STRIP_ROWS)
+    step = min(max(_STRIP_PIXELS // width, 1), _STRIP_ROWS)
     for top in range(0, height, step):
         rows = slice(top, min(top + step, height))
         first, last = int(source[top]), int(source[rows.stop - 1].ceil())
