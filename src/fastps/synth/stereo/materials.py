@@ -24,7 +24,6 @@ class Materials:
     haze: Tensor  # share of a second, broad lobe
     retro: Tensor  # backscatter of rough surfaces
     rim_loss: Tensor  # diffuse light lost to a smooth coat at grazing angles
-    rim_gain: Tensor  # and gained from a rough one
     wrap: Tensor  # light carried past the terminator beneath the surface
 
 
@@ -54,7 +53,6 @@ def random_materials(random: Random, choice: Tensor, texture: Tensor, is_ideal: 
         random.uniform(*each) ** 2 * 0.8,
         random.uniform(*each) ** 3 * is_real,
         random.uniform(*each, low=-0.5, high=0.9).clamp(min=0) * is_real,
-        random.uniform(*each, low=-1.0, high=1.3).clamp(min=0) * is_real,
         random.uniform(*each) ** 5 * 0.2 * is_real,
     ]
     palette = torch.cat(columns, 1)
@@ -75,13 +73,12 @@ def reflect(materials: Materials, normals: Tensor, lights: Tensor, view: Tensor)
     lit, seen = light_cosine.clamp(min=0), (view @ normals).clamp(min=0.02)
     phase = (lights * view).sum(-1, keepdim=True)
 
-    # Oren-Nayar's backscatter, and Burley's change toward grazing angles.
+    # Oren-Nayar's backscatter, and Schlick's transmission through a coat.
     aligned = phase - light_cosine * seen
     backscatter = aligned / torch.where(aligned > 0, torch.maximum(lit, seen), 1.0)
     diffuse = ((light_cosine + materials.wrap) / (1 + materials.wrap)).clamp(min=0)
     diffuse = diffuse * (1 + 0.7 * materials.retro * backscatter).clamp(min=0.2)
-    rim = materials.rim_gain * (1 + phase) - materials.rim_loss
-    diffuse = diffuse * (1 + rim * (1 - lit) ** 5) * (1 + rim * (1 - seen) ** 5)
+    diffuse = diffuse * (1 - materials.rim_loss * (1 - lit) ** 4) * (1 - materials.rim_loss * (1 - seen) ** 5)
 
     tangent = F.normalize(torch.linalg.cross(normals, (view.mT + lights[:, :1].mT.roll(1, 1)), dim=1), dim=1)
     facing = (half @ normals).square()
