@@ -48,6 +48,7 @@ def convolutions(size, device):
         hook.remove()
     assert len(calls) == len(layers)
 
+    @torch.inference_mode()
     def run():
         for layer, features in calls:
             layer(features)

@@ -49,13 +49,13 @@ def predict(network: GLoSH, photo: Level) -> tuple[Tensor, Tensor, Tensor, Tenso
     excess = (
         exposed.amax(1, keepdim=True).div_(_BRIGHTEST).clamp_(1, 1e30)
     )  # lamps and glints count as shading
-    with torch.autocast(exposed.device.type, enabled=False):
+    with torch.inference_mode(), torch.autocast(exposed.device.type, enabled=False):
         estimate = network((exposed / excess).clamp_(max=_BRIGHTEST), photo.mask)[-1]
     white = _near_maximum(_sample(estimate.reflectance, photo.mask)).clamp(min=0.05)
     scale = white * max(level / MEAN_LEVEL, 1e-30)
     assert estimate.local_sh is not None
     log_shading = estimate.log_shading + excess.log_().add_(scale.log())
-    return log_shading, estimate.normals, estimate.global_sh * scale, estimate.local_sh * scale
+    return log_shading, estimate.normals.clone(), estimate.global_sh * scale, estimate.local_sh * scale
 
 
 def _sample(maps: Tensor, mask: Tensor) -> Tensor:

@@ -72,17 +72,16 @@ class Refiner(nn.Module):
         with torch.no_grad():
             unexplained = coarser.log_shading - coarser.sh_shading.clamp(min=0.02).log()
             so_far = torch.cat([coarser.log_shading, coarser.normals[:, :2], unexplained], 1)
-        hint = enlarge(self.from_features(context.features), half) + self.from_estimate(
-            _packed(resize(so_far, half))
-        )
+        hint = enlarge(self.from_features(context.features), half)
+        hint += self.from_estimate(_packed(resize(so_far, half)))
         x = self.blocks(self.stem(description, hint))
 
         # Two gates say how much of the photo's new detail, in brightness and in colour, is shading.
         residual, turn, grey_gate, colour_gate = F.pixel_shuffle(_planar(self.head(x)), 2).split(
             [3, 3, 1, 1], 1
         )
-        log_shading = resize(coarser.log_shading, level.size) + residual + colour_gate * detail
-        log_shading = log_shading + grey_gate * detail.mean(1, keepdim=True)
+        log_shading = (resize(coarser.log_shading, level.size) + residual).addcmul_(colour_gate, detail)
+        log_shading.addcmul_(grey_gate, detail.mean(1, keepdim=True))
         normals = resize(coarser.normals, level.size) + turn
 
         added, gain = _planar(self.light(x)).split([27, 3], 1)
@@ -92,21 +91,21 @@ class Refiner(nn.Module):
         if coarser.local_sh is not None:
             light = light + resize(coarser.local_sh.detach(), half)
         light = (light.unflatten(1, (3, 9)) * gain.clamp(max=4).exp()[:, :, None]).flatten(1, 2)
-        local_sh = light + (added - global_sh[..., None, None])
+        local_sh = light.add(added).sub_(global_sh[..., None, None])
         return _render(level, log_shading, normals, global_sh, local_sh), Context(x, log_image)
 
 
 def _logarithm(level: Level) -> Tensor:
-    return (4 * (level.image + _DARKEST)).log() * (level.mask > 0)
+    return (level.image + _DARKEST).mul_(4).log_().mul_(level.mask > 0)
 
 
 def _describe(level: Level, coarser_log_image: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """A trunk's eight input channels, the log image, and what that adds to the coarser one."""
     log_image = _logarithm(level)
-    detail = (log_image - resize(coarser_log_image, level.size)) * level.mask
+    detail = (log_image - resize(coarser_log_image, level.size)).mul_(level.mask)
     brightness = level.image.mean(1, keepdim=True).sqrt() * 2
     return (
-        _packed(torch.cat([0.6 * log_image, (3 * detail).tanh(), brightness, level.mask], 1)),
+        _packed(torch.cat([0.6 * log_image, (3 * detail).tanh_(), brightness, level.mask], 1)),
         log_image,
         detail,
     )

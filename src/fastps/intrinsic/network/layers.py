@@ -61,6 +61,11 @@ def enlarge(features: Tensor, size: Sequence[int]) -> Tensor:
         return F.interpolate(features, tuple(size), mode="bilinear")
 
 
+def _plus(rectified: Tensor, skip: Tensor) -> Tensor:
+    """In place, unless the rectifier's gradient needs its result."""
+    return rectified + skip if rectified.requires_grad else rectified.add_(skip)
+
+
 class Encoder(nn.Module):
     """The hourglass's way down. Returns the features at each resolution, finest first."""
 
@@ -85,7 +90,7 @@ class Decoder(nn.Module):
 
     def forward(self, x: Tensor, features: Sequence[Tensor]) -> Tensor:
         for block, skip, finer in zip(self.blocks, self.skips, features[::-1], strict=True):
-            x = enlarge(block(x), finer.shape[2:]) + skip(finer)
+            x = enlarge(block(x), finer.shape[2:]).add_(skip(finer))
         return x
 
 
@@ -122,4 +127,4 @@ class DilatedBlocks(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         first = self.d1(x)
         second = self.d2(first)
-        return self.d5(self.d4(self.d3(second)) + second) + first
+        return _plus(self.d5(_plus(self.d4(self.d3(second)), second)), first)

@@ -40,16 +40,16 @@ def normal_estimator(channels: int) -> nn.Sequential:
     """NE-Net, from a mosaic of maps to one vector a map."""
     return nn.Sequential(
         nn.Conv2d(channels, 16, 3, padding=1),
-        nn.ReLU(),
+        nn.ReLU(inplace=True),
         _DenseBlock(16),
         nn.Conv2d(48, 48, 1),
         nn.AvgPool2d(2),
-        nn.ReLU(),
+        nn.ReLU(inplace=True),
         _DenseBlock(48),
         nn.Conv2d(80, 80, 1),
-        nn.ReLU(),
+        nn.ReLU(inplace=True),
         nn.Conv2d(80, 128, MAP_SIZE // 2, MAP_SIZE // 2),
-        nn.ReLU(),
+        nn.ReLU(inplace=True),
         nn.Conv2d(128, 3, 1),
     )
 
