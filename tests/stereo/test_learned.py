@@ -131,3 +131,14 @@ def test_the_paper_configuration_reconstructs_from_users_weights(tmp_path, matte
         matte.images[:, :3, :18], matte.lights, method="mosaic", weights=tmp_path / "w"
     )
     np.testing.assert_allclose(np.linalg.norm(result.normals, axis=2), np.ones((3, 18)), atol=1e-5)
+
+
+def test_the_callers_torch_settings_do_not_matter(scene, method):
+    expected = solve(scene, method)
+    torch.set_default_dtype(torch.float64)
+    try:
+        with torch.inference_mode():
+            found = solve(scene, method)
+    finally:
+        torch.set_default_dtype(torch.float32)
+    np.testing.assert_array_equal(found.normals, expected.normals)

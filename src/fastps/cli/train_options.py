@@ -22,7 +22,7 @@ Steps = Annotated[
 ]
 Minutes = Annotated[float | None, typer.Option(min=0.001, help="Length of the run in minutes of training.")]
 LearningRate = Annotated[float, typer.Option(min=0.0, help="Peak learning rate.")]
-Seed = Annotated[int, typer.Option(min=0, help="Seeds the first weights and every batch.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**32, help="Seeds the first weights and every batch.")]
 Device = Annotated[str | None, typer.Option(help="cpu, cuda, cuda:1, ...", show_default="a GPU if present")]
 StartFrom = Annotated[Path | None, typer.Option(help="Weights to fine-tune.")]
 
@@ -39,6 +39,7 @@ def run_training(
 ) -> None:
     import torch
 
+    from fastps.devices import choose_device
     from fastps.training.loop import Run, train
 
     torch.manual_seed(seed)
@@ -49,7 +50,7 @@ def run_training(
         minutes=minutes,
         learning_rate=learning_rate,
         seed=seed,
-        device=device or ("cuda" if torch.cuda.is_available() else "cpu"),
+        device=str(choose_device(device)),
         start_from=start_from,
         command=shlex.join(["fastps", *sys.argv[1:]]),
     )

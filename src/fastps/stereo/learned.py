@@ -18,6 +18,7 @@ _ALIGNMENT = 4  # the networks' coarsest cells; windows in step with them agree 
 
 
 class LearnedSolver:
+    @torch.inference_mode(False)  # layers notice changed weights by a counter that inference tensors lack
     def __init__(self, method: str, lights: Tensor, weights: Path | None = None) -> None:
         self.network = load_network(method, weights).to(lights.device)
         self.tile = min(self.network.tile, _affordable_tile(lights))
@@ -95,5 +96,5 @@ def _pad_to(image: Tensor, height: int, width: int) -> Tensor:
 
 def _fade(length: int, overlap: int) -> Tensor:
     """Weights that hand over in the middle of the overlap, since a window knows least at its edge."""
-    inward = torch.arange(length) + 0.5
+    inward = torch.arange(length, dtype=torch.float32) + 0.5
     return (torch.minimum(inward, inward.flip(0)) / max(overlap, 0.5)).clamp(max=1) ** 3

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from fastps.errors import InputError
+from fastps.io.files import writing
 from fastps.synth.random import Random
 from fastps.training.checkpoint import Checkpoint
 from fastps.training.muon import Muon
@@ -96,7 +97,8 @@ def train(recipe: Recipe, run: Run, report: Report = lambda record, progress, lo
 def _begin(recipe: Recipe, run: Run) -> Record:
     if run.output.exists():
         raise InputError(f"{run.output}: exists, with no checkpoint to resume from; choose another output")
-    run.output.parent.mkdir(parents=True, exist_ok=True)
+    with writing(run.output):
+        run.output.parent.mkdir(parents=True, exist_ok=True)
     if run.start_from is None:
         return recipe.record
     tensors, earlier = load_weights(run.start_from, recipe.record.network)

@@ -10,6 +10,7 @@ import safetensors.torch
 from torch import Tensor
 
 from fastps.errors import InputError
+from fastps.io.files import writing
 
 FORMAT_VERSION = 1
 
@@ -34,8 +35,9 @@ def save_weights(path: Path, tensors: dict[str, Tensor], record: Record) -> None
     metadata = {"fastps": json.dumps({"format_version": FORMAT_VERSION, **asdict(record)})}
     packed = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     partial = path.with_name(f".{path.name}.partial")
-    partial.write_bytes(safetensors.torch.save(packed, metadata))
-    partial.replace(path)
+    with writing(path):
+        partial.write_bytes(safetensors.torch.save(packed, metadata))
+        partial.replace(path)
 
 
 def load_weights(path: Path, network: str) -> tuple[dict[str, Tensor], Record]:

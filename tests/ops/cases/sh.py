@@ -3,8 +3,8 @@
 from functools import partial
 
 import torch
-from cases import Case
 
+from cases import Case
 from fastps.ops.sh import CONVOLUTION, LAMBERT, reference, sh_shade
 
 

@@ -33,6 +33,6 @@ def load_network(name: str, weights: Path | None = None) -> StereoNet:
     """A trained network on the CPU, with the shipped weights unless others are given."""
     tensors, record = load_weights(weights or shipped_weights(name), name)
     with torch.random.fork_rng(devices=[]):  # leaves the caller's random numbers as they were
-        network = build_network(name, record.config["configuration"])
+        network = build_network(name, record.config["configuration"]).float()
     network.load_state_dict(tensors)
     return network.eval().requires_grad_(False)

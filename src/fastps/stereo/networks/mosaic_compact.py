@@ -51,10 +51,10 @@ def _channels(seen: Observations) -> list[Tensor]:
 def _interpolation(lights: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Each light's own map, the matrix from sparse to dense maps, and the variance that it leaves."""
     batch, count, _ = lights.shape
-    identity = torch.eye(count, device=lights.device)
+    identity = torch.eye(count, dtype=lights.dtype, device=lights.device)
     with torch.autocast(lights.device.type, enabled=False):
         own_maps, coverage = _maps(identity.expand(batch, -1, -1)[:, :, None, None], lights)
-        ticks = torch.linspace(-1, 1, MAP_SIZE, device=lights.device)
+        ticks = torch.linspace(-1, 1, MAP_SIZE, dtype=lights.dtype, device=lights.device)
         cells = torch.cartesian_prod(ticks, ticks)
         squared = (cells[:, None] - cells).square().sum(2)
         prior = (-squared).exp() + 0.3 * (-squared / 0.06).exp()  # broad shading, and highlights
