@@ -11,6 +11,7 @@ from fastps.errors import InputError
 from fastps.intrinsic.network import CONFIGURATIONS, MEAN_LEVEL, GLoSH, Level
 from fastps.intrinsic.network.layers import Conv
 from fastps.io.files import reading
+from fastps.ops.memory import keep_heap
 from fastps.weights import load_weights, shipped_weights
 
 _BRIGHTEST = 24 * MEAN_LEVEL  # past anything in the training photos, which clip
@@ -32,6 +33,7 @@ def _load(path: Path, modified: int, device: torch.device) -> GLoSH:
     with torch.random.fork_rng([]):  # the discarded first weights must not use up the caller's seed
         network = GLoSH(configuration).float().eval()
     network.load_state_dict(tensors)
+    keep_heap()
     for layer in list(network.modules()):
         if isinstance(layer, Conv):
             layer.conv, layer.norm = fuse_conv_bn_eval(layer.conv, layer.norm), nn.Identity()  # type: ignore[assignment]

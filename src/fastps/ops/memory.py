@@ -40,6 +40,14 @@ def empty(like: Tensor, shape: Sequence[int], dtype: torch.dtype | None = None) 
     return like.new_empty(size=shape, dtype=dtype)  # by keyword, which torch parses faster
 
 
+def keep_heap() -> None:
+    """Stop glibc from returning a network's temporaries after each call, only to fault them in again.
+
+    It keeps twice the largest block under 32 MiB that was ever freed; see M_MMAP_THRESHOLD in mallopt(3).
+    """
+    torch.empty(31 << 20, dtype=torch.uint8, device="cpu")
+
+
 def release_memory() -> None:
     """Unmap the freed outputs that are kept for reuse."""
     _spare.clear()

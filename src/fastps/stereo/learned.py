@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from fastps.ops import sliding_window
+from fastps.ops.memory import keep_heap
 from fastps.stereo.frames import Frames
 from fastps.stereo.networks import load_network
 from fastps.stereo.precision import fastest_precision
@@ -20,6 +21,7 @@ _ALIGNMENT = 4  # the networks' coarsest cells; windows in step with them agree 
 class LearnedSolver:
     @torch.inference_mode(False)  # layers notice changed weights by a counter that inference tensors lack
     def __init__(self, method: str, lights: Tensor, weights: Path | None = None) -> None:
+        keep_heap()
         self.network = load_network(method, weights).to(lights.device)
         self.tile = min(self.network.tile, _affordable_tile(lights))
         self.overlap = self.network.overlap
