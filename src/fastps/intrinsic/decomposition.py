@@ -15,11 +15,12 @@ from fastps.errors import InputError
 from fastps.intrinsic.arrays import as_linear, channels_last, like, planar, present
 from fastps.intrinsic.inference import load_network, predict
 from fastps.intrinsic.network import Level
-from fastps.intrinsic.network.estimate import resize, unit
+from fastps.intrinsic.network.estimate import resize
 from fastps.intrinsic.upsampling import strips_of, upsampled_strips
 from fastps.ops.memory import empty
 from fastps.ops.sh import sh_shade
 from fastps.stereo.arguments import as_mask
+from fastps.vectors import unit
 
 MAX_PIXELS = 1 << 28
 _WORKING_PIXELS = 192**2, 512**2  # the network sees no fewer and no more

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from fastps.devices import has_native_bfloat16
+from fastps.ops.modes import needs_grad
 
 
 def fastest_precision(device: torch.device) -> torch.autocast:
@@ -13,4 +14,4 @@ def fastest_precision(device: torch.device) -> torch.autocast:
 
 def is_cpu_inference(*tensors: Tensor) -> bool:
     """Whether the networks' own C++ kernels, which have no backward pass, can take these tensors."""
-    return tensors[0].is_cpu and not (torch.is_grad_enabled() and any(each.requires_grad for each in tensors))
+    return tensors[0].is_cpu and not needs_grad(*tensors)

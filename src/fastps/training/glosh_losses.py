@@ -11,13 +11,14 @@ from torch.nn import functional as F
 from fastps.intrinsic.network import Estimate, Level
 from fastps.ops.sh import sh_basis
 from fastps.synth.intrinsic.scenes import Scenes
+from fastps.training.masked import masked_mean
 
 _DIRECTIONS = 64
 
 
 def reconstruction(estimate: Estimate, photo: Level) -> Tensor:
     """How far reflectance times the SH shading is from the photo."""
-    return _mean((estimate.reflectance * estimate.sh_shading - photo.image).square(), photo.mask)
+    return masked_mean((estimate.reflectance * estimate.sh_shading - photo.image).square(), photo.mask)
 
 
 def negative_light(global_sh: Tensor, local_sh: Tensor | None) -> Tensor:
@@ -37,13 +38,13 @@ def local_light(estimate: Estimate) -> Tensor:
 
 
 def absolute(error: Tensor, mask: Tensor) -> Tensor:
-    return _mean(error.abs(), mask)
+    return masked_mean(error.abs(), mask)
 
 
 def gradients(error: Tensor, mask: Tensor, octaves: int = 1) -> Tensor:
     """L1 on the error's differences between neighbours 1, 3, 9, ... pixels apart."""
     terms = [
-        _mean(difference.abs(), both)
+        masked_mean(difference.abs(), both)
         for octave in range(octaves)
         for difference, both in _neighbours(error, mask, 3**octave)
     ]
@@ -52,7 +53,7 @@ def gradients(error: Tensor, mask: Tensor, octaves: int = 1) -> Tensor:
 
 def angle(normals: Tensor, truth: Tensor, mask: Tensor) -> Tensor:
     """The chord between unit normals: about the angle in radians, and less swayed by outliers than -n·n."""
-    return _mean(((normals - truth).square().sum(1, keepdim=True) + 1e-4).sqrt(), mask)
+    return masked_mean(((normals - truth).square().sum(1, keepdim=True) + 1e-4).sqrt(), mask)
 
 
 def local_error(estimate: Tensor, truth: Tensor, mask: Tensor) -> Tensor:
@@ -87,7 +88,7 @@ def _with_gradients(error: Tensor, mask: Tensor) -> Tensor:
 SUPERVISED: dict[str, Callable[[Estimate, Scenes], Tensor]] = {
     "reflectance": lambda e, truth: _with_gradients(e.reflectance - truth.reflectance, truth.mask),
     "sh_shading": lambda e, truth: _with_gradients(e.sh_shading - truth.shading, truth.mask),
-    "cosine": lambda e, truth: 1 - _mean((e.normals * truth.normals).sum(1, keepdim=True), truth.mask),
+    "cosine": lambda e, truth: 1 - masked_mean((e.normals * truth.normals).sum(1, keepdim=True), truth.mask),
     "angle": lambda e, truth: angle(e.normals, truth.normals, truth.mask),
     "normal_gradients": lambda e, truth: gradients(e.normals - truth.normals, truth.mask),
     "log_shading": _log_losses,
@@ -98,10 +99,6 @@ SELF_SUPERVISED: dict[str, Callable[[Estimate, Level], Tensor]] = {
     "negative_light": lambda e, photo: negative_light(e.global_sh, e.local_sh),
     "local_light": lambda e, photo: local_light(e),
 }
-
-
-def _mean(values: Tensor, mask: Tensor) -> Tensor:
-    return (values * mask).sum() / (mask.sum() * values.shape[1]).clamp(min=1)
 
 
 def _neighbours(error: Tensor, mask: Tensor, distance: int) -> Iterator[tuple[Tensor, Tensor]]:

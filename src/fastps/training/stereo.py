@@ -11,6 +11,7 @@ from fastps.stereo.networks.refine import Refinement
 from fastps.stereo.precision import fastest_precision
 from fastps.synth.batch import StereoBatch
 from fastps.synth.random import Random
+from fastps.training.masked import masked_mean
 from fastps.training.stereo_batches import StereoBatches
 from fastps.weights import Record
 
@@ -21,10 +22,6 @@ def angle(normals: Tensor, truth: Tensor) -> Tensor:
     """Radians between unit vectors along axis 1, with a finite gradient where they agree."""
     chord = ((normals - truth).square().sum(1) + 1e-8).sqrt()
     return 2 * (chord / 2).clamp(max=0.999).asin()
-
-
-def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
-    return (values * mask).sum() / mask.expand_as(values).sum().clamp(min=1)
 
 
 class StereoRecipe:

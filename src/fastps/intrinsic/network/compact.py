@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from fastps.intrinsic.network.estimate import Estimate, Level, resize, unit
+from fastps.intrinsic.network.estimate import Estimate, Level, resize
 from fastps.intrinsic.network.layers import (
     Conv,
     Decoder,
@@ -22,6 +22,7 @@ from fastps.intrinsic.network.layers import (
     output_layer,
 )
 from fastps.ops.sh import sh_shade
+from fastps.vectors import unit
 
 _DARKEST = 1e-3  # added before the logarithm; the photo's mean is 0.25
 _LOG_RANGE = 9.0

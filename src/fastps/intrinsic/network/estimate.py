@@ -46,8 +46,3 @@ def resize(maps: Tensor, size: Sequence[int]) -> Tensor:
     if height % size[0] == 0 and width % size[1] == 0:
         return F.avg_pool2d(maps, (height // size[0], width // size[1]))
     return F.interpolate(maps, tuple(size), mode="bilinear", antialias=height > size[0] or width > size[1])
-
-
-def unit(vectors: Tensor) -> Tensor:
-    """Normalise along the channels; zero stays zero."""
-    return vectors * (vectors.square().sum(1, keepdim=True) + 1e-20).rsqrt()

@@ -3,9 +3,10 @@
 import torch
 from torch import Tensor, nn
 
-from fastps.intrinsic.network.estimate import Estimate, Level, resize, unit
+from fastps.intrinsic.network.estimate import Estimate, Level, resize
 from fastps.intrinsic.network.layers import Conv, Decoder, DilatedBlocks, Encoder, LightHead, output_layer
 from fastps.ops.sh import sh_shade
+from fastps.vectors import unit
 
 
 class Coarse(nn.Module):

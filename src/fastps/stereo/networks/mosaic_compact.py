@@ -15,7 +15,8 @@ from fastps.ops import observation_maps
 from fastps.stereo.networks.context import CODE, Context, ContextNet
 from fastps.stereo.networks.layer import Layer, Mlp
 from fastps.stereo.networks.mosaic import MosaicNet, MosaicOutput, by_pixel
-from fastps.stereo.networks.observations import TRAITS, Observations, as_vectors, observe, unit
+from fastps.stereo.networks.observations import TRAITS, Observations, as_vectors, observe
+from fastps.vectors import unit
 
 MAP_SIZE = 16
 CELLS = MAP_SIZE**2

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from fastps.ops import observation_maps
 from fastps.stereo.networks.context import Context
 from fastps.stereo.networks.mosaic import MosaicNet, MosaicOutput, by_pixel
-from fastps.stereo.networks.observations import unit
+from fastps.vectors import unit
 
 MAP_SIZE = 32
 

@@ -8,6 +8,7 @@ from torch import Tensor
 from fastps.ops.memory import empty
 from fastps.ops.native import kernels
 from fastps.stereo.precision import is_cpu_inference
+from fastps.vectors import unit
 
 TRAITS = 6
 _TINY, _BRIGHTEST = 1e-12, 1e6  # relative to the capture's level
@@ -79,12 +80,7 @@ def _solve(moments: Tensor) -> Tensor:
         cxy * a + (xx * zz - xz * xz) * b + cyz * c,
         cxz * a + cyz * b + (xx * yy - xy * xy) * c + 1e-15,
     ]
-    return unit(torch.stack(solved, 1))
-
-
-def unit(vectors: Tensor) -> Tensor:
-    """Normalise along axis 1. Several times faster than F.normalize on a CPU for this layout."""
-    return vectors * (vectors.square().sum(1, keepdim=True) + 1e-34).rsqrt()
+    return unit(torch.stack(solved, 1), floor=1e-34)  # a dark pixel's solution is tiny
 
 
 def as_vectors(outputs: Tensor) -> Tensor:

@@ -9,8 +9,9 @@ from torch import Tensor, nn
 from fastps.stereo.networks.base import StereoNet
 from fastps.stereo.networks.context import CODE, Context, ContextNet
 from fastps.stereo.networks.layer import Layer, Mlp
-from fastps.stereo.networks.observations import TRAITS, as_vectors, observe, unit
+from fastps.stereo.networks.observations import TRAITS, as_vectors, observe
 from fastps.stereo.networks.residual_pass import ResidualPass
+from fastps.vectors import unit
 
 WIDTH = 96
 

@@ -5,8 +5,9 @@ from torch import Tensor, nn
 
 from fastps.stereo import pooling
 from fastps.stereo.networks.layer import Layer, Mlp
-from fastps.stereo.networks.observations import Observations, as_vectors, unit
+from fastps.stereo.networks.observations import Observations, as_vectors
 from fastps.stereo.pooling import reference
+from fastps.vectors import unit
 
 
 class ResidualPass(nn.Module):

@@ -4,9 +4,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from fastps.synth.intrinsic.planes import mean_inside, smooth, unit
+from fastps.synth.intrinsic.planes import mean_inside, smooth
 from fastps.synth.intrinsic.scenes import Scenes
 from fastps.synth.random import Random
+from fastps.vectors import unit
 
 
 def reframe(random: Random, layers: Tensor, size: int) -> Scenes:

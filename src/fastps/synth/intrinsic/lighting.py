@@ -8,10 +8,11 @@ from fastps.ops.sh import sh_shade
 from fastps.synth.intrinsic import patterns
 from fastps.synth.intrinsic.layouts import LAMPS, Layout, random_rotations
 from fastps.synth.intrinsic.materials import Finish
-from fastps.synth.intrinsic.planes import apply_matrix, blur, dot, mean_inside, smooth, unit
+from fastps.synth.intrinsic.planes import apply_matrix, blur, dot, mean_inside, smooth
 from fastps.synth.intrinsic.raster import Views, rasterize, transform
 from fastps.synth.intrinsic.surfaces import Surfaces
 from fastps.synth.random import Random
+from fastps.vectors import unit
 
 
 def illuminate(

@@ -9,9 +9,10 @@ from torch.nn import functional as F
 
 from fastps.synth.intrinsic import patterns
 from fastps.synth.intrinsic.layouts import MATERIALS
-from fastps.synth.intrinsic.planes import apply_matrix, dot, look_up, unit
+from fastps.synth.intrinsic.planes import apply_matrix, dot, look_up
 from fastps.synth.intrinsic.surfaces import Surfaces
 from fastps.synth.random import Random
+from fastps.vectors import unit
 
 
 @dataclass(frozen=True)

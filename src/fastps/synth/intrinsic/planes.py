@@ -9,10 +9,6 @@ def dot(a: Tensor, b: Tensor) -> Tensor:
     return (a * b).sum(1, keepdim=True)
 
 
-def unit(vectors: Tensor) -> Tensor:
-    return vectors * dot(vectors, vectors).add_(1e-20).rsqrt_()
-
-
 def apply_matrix(matrices: Tensor, vectors: Tensor) -> Tensor:
     """(B, M, 3) or per-pixel (B, M, 3, H, W) matrices times (B, 3, H, W) vectors."""
     if matrices.ndim == 3:

@@ -10,10 +10,11 @@ from fastps.synth.intrinsic import layouts
 from fastps.synth.intrinsic.assets import Assets
 from fastps.synth.intrinsic.lighting import illuminate
 from fastps.synth.intrinsic.materials import finish
-from fastps.synth.intrinsic.planes import apply_matrix, mean_inside, unit
+from fastps.synth.intrinsic.planes import apply_matrix, mean_inside
 from fastps.synth.intrinsic.shapes import Shapes
 from fastps.synth.intrinsic.surfaces import visible_surfaces
 from fastps.synth.random import Random
+from fastps.vectors import unit
 
 _OVERSAMPLING = 4 / 3
 

@@ -6,9 +6,10 @@ import torch
 from torch import Tensor
 
 from fastps.synth.intrinsic.layouts import MATERIALS, Layout
-from fastps.synth.intrinsic.planes import apply_matrix, blur, dot, look_up, mean_inside, pixel_centres, unit
+from fastps.synth.intrinsic.planes import apply_matrix, blur, dot, look_up, mean_inside, pixel_centres
 from fastps.synth.intrinsic.raster import edge_functions, face_normals, rasterize, transform
 from fastps.synth.random import Random
+from fastps.vectors import unit
 
 
 @dataclass(frozen=True)
