@@ -16,7 +16,7 @@ from benchmarks.harness.cases import FeatureCase, feature_benchmark
 from benchmarks.retinex import colour_retinex
 from fastps.intrinsic.inference import load_network
 from fastps.io.curves import encode_srgb
-from fastps.io.images import quantize, write_image
+from fastps.io.encoding import quantize, write_image
 from fastps.synth.intrinsic.scenes import SceneGenerator
 from fastps.synth.random import Random
 

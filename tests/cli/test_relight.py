@@ -4,7 +4,8 @@ import tifffile
 
 from fastps.cli.app import main
 from fastps.io.decompositions import encode_lighting
-from fastps.io.images import read_image, write_image
+from fastps.io.encoding import write_image
+from fastps.io.images import read_image
 
 imagecodecs = pytest.importorskip("imagecodecs")
 

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from fastps.cli.app import main
-from fastps.io.images import read_image, read_normals, write_image
+from fastps.io.encoding import write_image
+from fastps.io.images import read_image, read_normals
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import numpy as np
 
 import fastps
 from fastps.io.curves import encode_srgb
-from fastps.io.images import quantize, write_image
+from fastps.io.encoding import quantize, write_image
 
 
 def test_a_capture_s_three_fields_suffice(matte, capture_folder):

@@ -7,15 +7,8 @@ from PIL import Image, ImageOps, PngImagePlugin
 
 from fastps import InputError
 from fastps.io.curves import LINEAR, SRGB, encode_srgb, parse_curve
-from fastps.io.images import (
-    encode_normals,
-    quantize,
-    read_image,
-    read_mask,
-    read_normals,
-    upright,
-    write_image,
-)
+from fastps.io.encoding import encode_normals, quantize, write_image
+from fastps.io.images import read_image, read_mask, read_normals, upright
 
 imagecodecs = pytest.importorskip("imagecodecs")
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from fastps.io.curves import encode_srgb
-from fastps.io.images import quantize
+from fastps.io.encoding import quantize
 
 PANEL = 512  # the longer side of one picture on a contact sheet
 _GAP, _CAPTION = 8, 26

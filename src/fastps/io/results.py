@@ -18,8 +18,8 @@ import numpy as np
 
 import fastps
 from fastps.errors import InputError
+from fastps.io.encoding import write_image
 from fastps.io.files import writing
-from fastps.io.images import write_image
 
 REPORT = "report.json"
 FORMAT_VERSION = 1

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fastps.io.capture import Capture
-from fastps.io.images import encode_normals
+from fastps.io.encoding import encode_normals
 from fastps.io.preview import (
     contact_sheet,
     picture_of_errors,
