@@ -2,3 +2,4 @@
 
 METHODS = ("refine", "mosaic", "lstsq")
 DEFAULT_METHOD = "refine"
+LEARNED = ("refine", "mosaic")  # those that have weights

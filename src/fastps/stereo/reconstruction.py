@@ -1,5 +1,6 @@
 """Normals and albedo from arrays: the interface over every method."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -18,6 +19,7 @@ from fastps.stereo.frames import Frames
 from fastps.stereo.lambertian import LambertianFit
 from fastps.stereo.methods import DEFAULT_METHOD, METHODS
 from fastps.stereo.solver import Progress, Solver
+from fastps.stereo.suspects import SuspectFrame
 
 Array = TypeVar("Array", np.ndarray, Tensor)
 
@@ -31,6 +33,7 @@ class Reconstruction(Generic[Array]):
     uncertainty: Array | None  # (H, W), the expected error in degrees, from methods that estimate it
     gains: Array | None  # (K,), how much brighter each light was than stated, from methods that estimate it
     method: str
+    suspect_frames: tuple[SuspectFrame, ...] = ()
 
 
 class Reconstructor:
@@ -57,6 +60,8 @@ class Reconstructor:
         method: str = DEFAULT_METHOD,
         weights: str | Path | None = None,
         device: torch.device | str | None = None,
+        flat: bool = False,
+        screen: bool = True,
     ) -> None:
         if method not in METHODS:
             raise InputError(f"method: {method!r} is not one of {', '.join(METHODS)}")
@@ -118,6 +123,21 @@ class Reconstructor:
         return Reconstruction(
             returned(normals), returned(albedo), returned(uncertainty), returned(gains), self.method
         )
+
+    @classmethod
+    def for_capture(cls, capture: Capture, **options: Any) -> "Reconstructor":
+        """For the rig that took a capture."""
+        return cls(capture.lights, **options)
+
+    def in_bands(
+        self, capture: Capture, memory: int | None = None, *, progress: Progress | None = None
+    ) -> Iterator[tuple[slice, Reconstruction[Any]]]:
+        """The result a band of rows at a time, from the top."""
+        yield slice(0, len(capture.mask)), self(capture, progress=progress)
+
+    def together(self, captures: Sequence[Capture]) -> list[Reconstruction[Any]]:
+        """Reconstruct several small captures."""
+        return [self(capture) for capture in captures]
 
     def _checked(self, intensities: Any) -> Tensor | None:
         if intensities is None:
