@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +24,15 @@ def read_intensities(path: Path, count: int) -> np.ndarray:
     """The brightness of `count` lights, (K, 1) or (K, 3), from a file of one or three numbers a light."""
     table = _one_row_a_light(read_table(path, "rgb"))
     return positive_intensities(table.values, count, str(path), table.places)
+
+
+def as_rows(values: Any, name: str, shape: tuple[int, ...] | None = None) -> np.ndarray:
+    """A user's numbers as float64, repeated to fill `shape` if one is given."""
+    try:
+        array = np.asarray(values, np.float64)
+        return array if shape is None else np.broadcast_to(array, shape)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name}: expected numbers for each light ({error})") from error
 
 
 def unit_lights(lights: np.ndarray, source: str, places: Sequence[str] = ()) -> np.ndarray:

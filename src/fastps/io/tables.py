@@ -43,7 +43,7 @@ def read_table(path: Path, columns: str) -> Table:
     header: list[str] = []
     rows: dict[int, list[str]] = {}
     for number, line in read_lines(path):
-        fields = _split(line)
+        fields = split_fields(line)
         numbers = sum(bool(_NUMBER.fullmatch(field)) for field in fields)
         if numbers >= 3 or 2 * numbers > len(fields) or (rows and fields):
             rows[number] = fields
@@ -81,7 +81,7 @@ def _named_columns(header: list[str], columns: str) -> list[int]:
     )
 
 
-def _split(line: str) -> list[str]:
+def split_fields(line: str) -> list[str]:
     line = _COMMENT.sub("", line).replace("\N{MINUS SIGN}", "-")
     # Brackets may wrap a row, as Python prints one. Around one value they are an accountant's minus sign.
     if row := re.fullmatch(r"[(\[]+([^()\[\]]*)[)\]]+[,\s]*", line):
