@@ -15,7 +15,8 @@ from fastps.ops.tiles import operators, reference
 from fastps.ops.tiles.grid import Axis, Pair, fit_tiles, tile_positions
 from fastps.ops.tiles.windows import check_window, make_window
 
-PIXELS_PER_BATCH = 1 << 16
+CPU_BATCH_PIXELS = 1 << 16  # stays in the caches
+GPU_BATCH_PIXELS = 1 << 20  # outweighs a batch's launches
 
 
 def sliding_window(
@@ -43,7 +44,7 @@ def sliding_window(
         window: As for `stitch_tiles`. A tensor has the height and width of `fn`'s results.
         mask: (H, W), (B, H, W) or (B, 1, H, W), also at a multiple or fraction of the size. Tiles with no
             nonzero pixel are skipped, which changes nothing inside the mask. Pixels under no tile are zero.
-        batch_size: Tiles per call of `fn`. The default makes up 65,536 pixels.
+        batch_size: Tiles per call of `fn`. The default makes up 256² pixels, or 1024² on a GPU.
 
     Returns:
         (B, ..., H * h / tile height, W * w / tile width).
@@ -58,7 +59,8 @@ def sliding_window(
     batch, device = images[0].shape[0], images[0].device
     grid = fit_tiles(images[0].shape[-2], images[0].shape[-1], tile, stride)
     if batch_size is None:
-        batch_size = max(PIXELS_PER_BATCH // max(grid[0].tile * grid[1].tile, 1), 1)
+        pixels = CPU_BATCH_PIXELS if images[0].is_cpu else GPU_BATCH_PIXELS
+        batch_size = max(pixels // max(grid[0].tile * grid[1].tile, 1), 1)
     elif operator.index(batch_size) < 1:
         raise ValueError(f"expected batch_size to be at least 1, got {batch_size}")
 

@@ -107,9 +107,7 @@ def sum_tiles(
     rows, columns = tl.cdiv(height - TH, SY) + 1, tl.cdiv(width - TW, SX) + 1
     real: tl.constexpr = tl.float64 if tiles.dtype.element_ty == tl.float64 else tl.float32
     sums, total = tl.zeros((BLOCK_Y * BLOCK_X, V), real), tl.zeros((BLOCK_Y * BLOCK_X, V), real)
-    for turn in tl.range(
-        TURNS_Y * TURNS_X, loop_unroll_factor=TURNS_Y * TURNS_X if TURNS_Y * TURNS_X < 10 else 4
-    ):
+    for turn in tl.range(TURNS_Y * TURNS_X, loop_unroll_factor=min(TURNS_Y * TURNS_X, 4)):
         row, i, in_row = _covering(y, turn // TURNS_X, height, TH, SY, TURNS_Y)
         column, j, in_column = _covering(x, turn % TURNS_X, width, TW, SX, TURNS_X)
         number, covered = row * columns + column, in_row & in_column
