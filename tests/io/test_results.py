@@ -42,7 +42,7 @@ def test_a_full_disk_changes_nothing(tmp_path, monkeypatch, earlier_result):
     if earlier_result:
         write_result(tmp_path / "cat", {"a.bin": b"old"}, {})
     before = contents(tmp_path)
-    monkeypatch.setattr("fastps.io.results.write_image", fail)
+    monkeypatch.setattr("fastps.io.sinks.Sink.write", fail)
     with pytest.raises(InputError, match="cat: cannot be written: no space left"):
         write_result(tmp_path / "cat", {"a.bin": b"new", "b.tif": np.ones((2, 2))}, {})
     assert contents(tmp_path) == before

@@ -42,5 +42,12 @@ def demo(
         errors[name] = angular_error(result.normals, scene.normals)
         mean = float(errors[name][scene.mask].mean())
         say(f"{name}: mean angular error {mean:.2f} degrees, in {seconds:.3f} s")
-    write_reconstruction(output, capture, result, {"mean_angular_error": round(mean, 3)}, errors[method])
+    write_reconstruction(
+        output,
+        capture,
+        result,
+        report={"mean_angular_error": round(mean, 3)},
+        errors=errors[method],
+        weights=weights,
+    )
     say(f"Wrote {output}; look at {output / 'preview.png'}")

@@ -17,7 +17,7 @@ from fastps.io.lights import spans_space
 from fastps.io.preview import contact_sheet, picture_of_normals, preview_window
 from fastps.io.results import write_result
 from fastps.stereo.methods import DEFAULT_METHOD
-from fastps.stereo.outputs import error_panel
+from fastps.stereo.preview import error_panel
 
 TRUTH_FILE = "Normal_gt.mat"
 

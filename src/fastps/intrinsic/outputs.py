@@ -1,6 +1,6 @@
 """The files of a decomposition."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,28 +12,34 @@ from torch.nn import functional as F
 from fastps.intrinsic.arrays import channels_last, planar
 from fastps.intrinsic.decomposition import Decomposition
 from fastps.io.decompositions import encode_lighting
-from fastps.io.preview import PANEL, contact_sheet, picture_of_light, picture_of_normals, preview_window
+from fastps.io.preview import contact_sheet, picture_of_light, picture_of_normals, preview_window, white_level
 from fastps.io.results import write_result
+from fastps.io.selection import DECOMPOSITION_FILES, select_files
 from fastps.ops.sh import sh_shade
 
-FILES = ("reflectance.tif", "shading.tif", "sh_shading.tif", "normals.tif", "lighting.npz", "preview.png")
-_SPHERE = 40  # pixels across one local light
+FILES = DECOMPOSITION_FILES
+_SPHERES = 12  # local lights along the longer side
 
 
-def write_decomposition(folder: Path, parts: Decomposition[np.ndarray], report: Mapping[str, Any]) -> None:
-    """Write a result folder. `report` adds to report.json."""
-    files: dict[str, np.ndarray | bytes] = {
-        "reflectance.tif": parts.reflectance,
-        "shading.tif": parts.shading,
-        "sh_shading.tif": parts.sh_shading,
-        "normals.tif": parts.normals,
-        "lighting.npz": encode_lighting(parts.global_sh, parts.local_sh),
-        "preview.png": preview(parts),
-    }
+def write_decomposition(
+    folder: Path,
+    parts: Decomposition[np.ndarray],
+    report: Mapping[str, Any],
+    outputs: Iterable[str] = FILES,
+    *,
+    threads: int | None = None,
+) -> dict[str, Any]:
+    """Write the files that `outputs` names, and return the report, to which `report` adds."""
+
+    def content(file: str) -> np.ndarray | bytes:
+        if file == "lighting.npz":
+            return encode_lighting(parts.global_sh, parts.local_sh)
+        return preview(parts) if file == "preview.png" else getattr(parts, Path(file).stem)
+
     height, width = parts.normals.shape[:2]
-    write_result(
-        folder, files, {**report, "width": width, "height": height, "global_sh": parts.global_sh.tolist()}
-    )
+    facts = {**report, "width": width, "height": height, "global_sh": parts.global_sh.tolist()}
+    files = {file: content(file) for file in select_files(outputs, FILES)}
+    return write_result(folder, files, facts, threads=threads)
 
 
 def preview(parts: Decomposition[np.ndarray]) -> np.ndarray:
@@ -43,13 +49,14 @@ def preview(parts: Decomposition[np.ndarray]) -> np.ndarray:
         maps[window] for maps in (parts.reflectance, parts.shading, parts.normals)
     )
     inside = shading[..., 0] > 0
-    white = float(np.quantile(shading[inside], 0.99)) if inside.any() else 1.0
-    height, width = (max(round(side * PANEL / max(inside.shape)), 1) for side in inside.shape)
+    white = white_level(shading)
+    height, width = inside.shape
 
     # Each sphere takes the light at the middle of its cell, found in the photo and then in the light's grid.
+    counts = (max(round(side / max(height, width) * _SPHERES), 1) for side in inside.shape)
     centres = [
-        ((np.arange(cells := max(round(side / _SPHERE), 1)) + 0.5) / cells * length).astype(int)
-        for side, length in zip((height, width), inside.shape, strict=True)
+        ((np.arange(count) + 0.5) / count * side).astype(int)
+        for count, side in zip(counts, inside.shape, strict=True)
     ]
     rows, columns = (
         (span.start + span.step * centre) * lights // pixels

@@ -7,8 +7,10 @@ import numpy as np
 
 from fastps.errors import InputError
 from fastps.io.curves import LINEAR
+from fastps.io.encoding import flip_green
 from fastps.io.files import reading
 from fastps.io.images import read_image, read_normals
+from fastps.io.reports import read_report
 from fastps.io.tables import read_table
 
 LIGHTING_VERSION = 1
@@ -50,4 +52,5 @@ def read_surface(folder: Path) -> tuple[np.ndarray, np.ndarray]:
     normals, albedo = read_normals(folder / "normals.tif"), LINEAR.to_linear(read_image(colours[0]).pixels)
     if normals.shape[:2] != albedo.shape[:2]:
         raise InputError(f"{folder}: normals.tif and {colours[0].name} differ in size")
-    return normals, albedo
+    directx = (read_report(folder) or {}).get("convention") == "directx"
+    return flip_green(normals) if directx else normals, albedo

@@ -1,6 +1,5 @@
-"""Writing PNG, JPEG and TIFF files. The codecs load on first use."""
+"""Writing whole images, and turning light and normals into integers."""
 
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,14 +7,24 @@ import numpy as np
 
 from fastps.errors import InputError
 from fastps.io.curves import full_scale
+from fastps.io.png import PngWriter
+from fastps.io.sinks import Sink
+from fastps.io.tiff import TiffWriter
+
+_WRITERS = {".png": PngWriter, ".tif": TiffWriter, ".tiff": TiffWriter}
 
 
 def encode_normals(normals: np.ndarray) -> np.ndarray:
     """(H, W, 3) unit or zero normals as the 16-bit values that `read_normals` reads."""
-    encoded = np.empty(normals.shape, np.uint16)
-    for top in range(0, len(normals), 16):  # in bands that stay in the cache
-        encoded[top : top + 16] = normals[top : top + 16] * 32767.5 + 32768
-    return encoded
+    scaled = normals * np.float32(32767.5)
+    scaled += 32768
+    return scaled.astype(np.uint16)
+
+
+def flip_green(normals: np.ndarray) -> np.ndarray:
+    """(H, W, 3) normals with y reversed: from the OpenGL convention to DirectX's, or back."""
+    signs = np.tile(np.float32([1, -1, 1]), (normals.shape[1], 1))  # a whole row, for a long inner loop
+    return normals * signs
 
 
 def quantize(values: np.ndarray, dtype: type[np.unsignedinteger[Any]] = np.uint8) -> np.ndarray:
@@ -29,33 +38,17 @@ def quantize(values: np.ndarray, dtype: type[np.unsignedinteger[Any]] = np.uint8
 def write_image(path: str | Path, pixels: np.ndarray) -> None:
     """Write (H, W) or (H, W, C) pixels as they are, in the format that the suffix names."""
     path = Path(path)
-    if pixels.ndim == 3 and pixels.shape[2] == 1:
-        pixels = pixels[..., 0]
-    suffix = path.suffix.lower()
-    if suffix in (".tif", ".tiff"):
-        import tifffile
+    if path.suffix.lower() not in (*_WRITERS, ".jpg", ".jpeg"):
+        raise InputError(f"{path}: the name must end in .png, .jpg or .tif")
+    with Sink(path) as sink:
+        encode_image(sink, pixels)
 
-        tifffile.imwrite(path, pixels, photometric="rgb" if pixels.ndim == 3 else "minisblack", metadata=None)
+
+def encode_image(sink: Sink, pixels: np.ndarray) -> None:
+    """As `write_image`, into a file that is open."""
+    if writer := _WRITERS.get(Path(sink.name).suffix.lower()):
+        writer(sink, pixels.shape, pixels.dtype).write(pixels)
         return
-
     import imagecodecs
 
-    pixels = np.ascontiguousarray(pixels)
-    if suffix == ".png":
-        path.write_bytes(_encode_png(pixels))
-    elif suffix in (".jpg", ".jpeg"):
-        path.write_bytes(imagecodecs.jpeg8_encode(pixels, 95))
-    else:
-        raise InputError(f"{path}: the name must end in .png, .jpg or .tif")
-
-
-def _encode_png(pixels: np.ndarray) -> bytes | bytearray:
-    from imagecodecs import PNG, png_encode
-
-    # One fixed filter and run-length matching are several times as fast as the defaults.
-    compress = partial(png_encode, level=1, strategy=PNG.STRATEGY.RLE, filter=PNG.FILTER.SUB)
-    # Noisy 16-bit values hardly shrink, and storing them is six times as fast again. A few rows tell.
-    rows = pixels[:: len(pixels) // 16 + 1].copy()
-    if len(compress(rows)) > 0.8 * rows.nbytes:
-        return png_encode(pixels, level=0, filter=PNG.FILTER.NONE)
-    return compress(pixels)
+    sink.write(imagecodecs.jpeg8_encode(np.ascontiguousarray(pixels), 95))

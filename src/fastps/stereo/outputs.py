@@ -1,87 +1,128 @@
-"""The files of a reconstruction."""
+"""The files of a reconstruction, written band by band."""
 
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from fastps.io.capture import Capture
-from fastps.io.encoding import encode_normals
-from fastps.io.preview import (
-    contact_sheet,
-    picture_of_errors,
-    picture_of_light,
-    picture_of_normals,
-    preview_window,
-)
-from fastps.io.results import write_result
+from fastps.io.encoding import encode_normals, flip_green
+from fastps.io.files import writing
+from fastps.io.png import PngWriter
+from fastps.io.results import Draft, drafting
+from fastps.io.tiff import TiffWriter
+from fastps.stereo.output_options import OutputOptions
+from fastps.stereo.preview import Preview
+from fastps.stereo.report import describe
 
 if TYPE_CHECKING:
     from fastps.stereo.reconstruction import Reconstruction
 
-FILES = ("normals.tif", "normals.png", "albedo.tif", "uncertainty.tif", "preview.png")
-_ERROR_LIMIT = 30  # degrees, the top of the colour scale
-_RAKING_LIGHT = np.array([-0.55, 0.55, 0.63], np.float32)  # the eye reads relief as lit from the top left
+Band: TypeAlias = "Reconstruction[np.ndarray]"
+Consumer: TypeAlias = Callable[[slice, Band], None]
+
+_FLOAT = np.dtype(np.float32)
 
 
 def write_reconstruction(
     folder: Path,
     capture: Capture,
-    result: "Reconstruction[np.ndarray]",
-    report: Mapping[str, Any],
+    bands: "Iterable[tuple[slice, Band]] | Band",
+    options: OutputOptions = OutputOptions(),  # noqa: B008 - it is frozen
+    report: Mapping[str, Any] | None = None,
+    *,
+    weights: Path | None = None,
     errors: np.ndarray | None = None,
-) -> None:
-    """Write a result folder. `report` adds to report.json, and measured `errors` (H, W) to the preview."""
-    files = {
-        "normals.tif": result.normals,
-        "normals.png": encode_normals(result.normals),
-        "albedo.tif": result.albedo,
-        "preview.png": _preview(capture, result, errors),
-    }
-    if result.uncertainty is not None:
-        files["uncertainty.tif"] = result.uncertainty
-    facts = {
-        "method": result.method,
-        **report,
-        "width": capture.mask.shape[1],
-        "height": capture.mask.shape[0],
-        "masked_pixels": int(np.count_nonzero(capture.mask)),
-        "curve": str(capture.stored_curve),
-        "lights": _rounded(capture.lights),
-        "intensities": _rounded(capture.stored_intensities),
-        "gains": _rounded(result.gains),
-    }
-    write_result(folder, files, facts)
+    threads: int | None = None,
+) -> dict[str, Any]:
+    """Write a result folder, holding one band at a time unless a height map or mesh is wanted.
+
+    Args:
+        bands: rows and their reconstruction, from the top down; or one whole reconstruction. An exception
+            that they raise passes through, and leaves nothing behind.
+        report: adds to report.json. Its "seconds" gain the time spent waiting for bands, and writing.
+        weights: the user's weights file, if the method ran with one.
+        errors: (H, W) measured errors in degrees, for the preview.
+        threads: how many files may be encoded at once; with 1, all is done on the caller's thread.
+
+    Returns:
+        The report, as written.
+    """
+    height, width = capture.mask.shape
+    options.check_size(height, width)
+    pixel_size = options.pixel_size or (capture.near.pixel_size if getattr(capture, "near", None) else None)
+    unit = (options.unit or "units") if pixel_size else "pixels"
+    report = report or {}
+    seconds = {"solve": 0.0} | dict(report.get("seconds", {}))
+    before, start = sum(seconds.values()), time.perf_counter()
+    stream = _timed(bands if isinstance(bands, Iterable) else [(slice(0, height), bands)], seconds)
+    rows, band = next(stream)  # a capture that cannot be solved fails before anything is created
+    facts = describe(capture, band, weights)
+
+    with drafting(folder, threads) as draft:
+        with writing(folder):
+            consumers = _map_writers(draft, options, band, height)
+        surface = preview = heights = None
+        if options.needs_surface:
+            from fastps.stereo.surface.outputs import SurfaceFiles
+
+            surface = SurfaceFiles(draft, options, (height, width), pixel_size or 1.0, unit)
+            consumers.append(surface.add)
+        if "preview.png" in options.files:
+            preview = Preview(capture)
+            consumers.append(preview.add)
+
+        done = 0
+        for rows, band in chain([(rows, band)], stream):  # noqa: B020
+            if rows.start != done:
+                raise ValueError(f"bands: expected one that starts at row {done}, not {rows}")
+            done += len(band.normals)
+            draft.run([partial(consume, slice(rows.start, done), band) for consume in consumers])
+            del band  # its memory serves the next one
+        if done != height:
+            raise ValueError(f"bands: they cover {done} of {height} rows")
+
+        if surface and options.needs_height:
+            integrating = time.perf_counter()
+            heights, facts["surface"] = surface.finish()
+            seconds["height"] = time.perf_counter() - integrating
+        if preview:
+            draft.add({"preview.png": preview.sheet(errors, heights, unit)})
+        seconds["write"] = time.perf_counter() - start - (sum(seconds.values()) - before)
+        facts |= {"convention": options.convention, "pixel_size": pixel_size, "unit": unit, **report}
+        return draft.publish(facts | {"seconds": {step: round(taken, 4) for step, taken in seconds.items()}})
 
 
-def error_panel(name: str, degrees: np.ndarray, mask: np.ndarray) -> dict[str, np.ndarray]:
-    """A picture of angles, on the one scale that all previews share, under a caption that states it."""
-    return {
-        f"{name}: blue 0°, red {_ERROR_LIMIT // 2}°, yellow {_ERROR_LIMIT}°": picture_of_errors(
-            degrees, mask, _ERROR_LIMIT
-        )
-    }
+def _map_writers(draft: Draft, options: OutputOptions, first: Band, height: int) -> list[Consumer]:
+    """Open the files that hold a band's own maps."""
+    orient = flip_green if options.convention == "directx" else np.asarray
+
+    def writer(file: str) -> Consumer:
+        name = Path(file).stem
+        shape, sink = (height, *getattr(first, name).shape[1:]), draft.open(file)
+        if file == "normals.png":
+            png = PngWriter(sink, shape, np.dtype(np.uint16), lambda rows: encode_normals(orient(rows)))
+            return lambda _, band: png.write(band.normals)
+        tiff, convert = TiffWriter(sink, shape, _FLOAT), orient if name == "normals" else np.asarray
+        return lambda _, band: tiff.write(convert(getattr(band, name)))
+
+    maps = [
+        "normals.png",
+        "normals.tif",
+        "albedo.tif",
+        *["uncertainty.tif"] * (first.uncertainty is not None),
+    ]
+    return [writer(file) for file in maps if file in options.files]
 
 
-def _preview(capture: Capture, result: "Reconstruction[np.ndarray]", errors: np.ndarray | None) -> np.ndarray:
-    window = preview_window(capture.mask)
-    mask, normals = capture.mask[window], result.normals[window]
-    frontal = int(capture.lights[:, 2].argmax())
-    frame = capture.stored_curve.to_linear(capture.stored_images[frontal][window])
-    panels = {
-        f"frame {frontal + 1} of {len(capture.lights)}": picture_of_light(frame),
-        "normals": picture_of_normals(normals),
-        "albedo": picture_of_light(result.albedo[window]),
-        "shape, lit from the top left": picture_of_light(
-            (mask * (1 + normals @ _RAKING_LIGHT) / 2) ** 4, white=1
-        ),
-    }
-    for name, degrees in (("expected error", result.uncertainty), ("error", errors)):
-        if degrees is not None:
-            panels |= error_panel(name, degrees[window], mask)
-    return contact_sheet(panels)
-
-
-def _rounded(values: np.ndarray | None) -> Any:
-    return None if values is None else values.astype(np.float64).round(6).tolist()
+def _timed(bands: Iterable[tuple[slice, Band]], seconds: dict[str, float]) -> Iterator[tuple[slice, Band]]:
+    start = time.perf_counter()
+    for band in bands:
+        seconds["solve"] += time.perf_counter() - start
+        yield band
+        del band
+        start = time.perf_counter()
