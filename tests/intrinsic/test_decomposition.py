@@ -5,7 +5,7 @@ import torch
 import fastps
 from fastps.evaluation.intrinsic_metrics import lmse, local_error
 from fastps.evaluation.metrics import angular_error
-from fastps.intrinsic import decomposition
+from fastps.intrinsic import analysis
 from fastps.intrinsic.arrays import channels_last, planar
 from fastps.ops.sh import sh_shade
 from fastps.synth.intrinsic.scenes import SceneGenerator
@@ -128,7 +128,7 @@ def test_a_tensor_gives_tensors_and_is_left_alone(device):
     [
         ({"image": np.ones((3, 8, 8))}, "expected the shape"),
         ({"image": "photo.jpg"}, "expected an array"),
-        ({"image": np.broadcast_to(1.0, (decomposition.MAX_PIXELS, 2))}, "past the limit"),
+        ({"image": np.broadcast_to(1.0, (analysis.MAX_PIXELS, 2))}, "past the limit"),
         ({"mask": np.zeros((8, 8))}, "mask is empty"),
         ({"mask": np.ones((8, 9))}, "has the shape"),
         ({"weights": "absent.safetensors"}, "absent.safetensors"),

@@ -2,22 +2,21 @@ import torch
 
 from fastps.intrinsic.network import Level
 from fastps.intrinsic.network.estimate import resize
-from fastps.intrinsic.upsampling import upsampled_strips
+from fastps.intrinsic.upsampling import Upsampler
 
 
-def test_a_shadows_edge_becomes_sharp_and_a_painted_edge_leaves_no_halo(monkeypatch):
-    monkeypatch.setattr("fastps.intrinsic.upsampling._STRIP_ROWS", 105)
+def test_a_shadows_edge_becomes_sharp_and_a_painted_edge_leaves_no_halo():
     shading, reflectance = torch.ones(2, 1, 3, 400, 400)
     shading[..., 103:, :] = 0.3
     reflectance[..., 303:, :] = 0.2
     small = Level(resize(shading * reflectance, (50, 50)), torch.ones(1, 1, 50, 50))
     small_shading = resize(shading, (50, 50)).log()
 
-    strips = list(
-        upsampled_strips(small, small_shading, torch.ones(1, 3, 50, 50), (shading * reflectance)[0])
+    upsample, photo = (
+        Upsampler(small, small_shading, torch.ones(1, 3, 50, 50), 400),
+        (shading * reflectance)[0],
     )
-    assert len(strips) > 1
-    result = torch.cat([values for _, values in strips], 1)
+    result = torch.cat([upsample(rows, photo[:, rows]) for rows in (slice(0, 105), slice(105, 400))], 1)
     assert (resize(small_shading, (400, 400)) - shading.log()).abs().max() > 0.5
     assert (result[:3] - shading.log()).abs().max() < 0.12
     torch.testing.assert_close(result[:3, 200:], shading[0, :, 200:].log(), atol=1e-3, rtol=0)
@@ -27,7 +26,6 @@ def test_what_lies_outside_the_mask_does_not_leak_in():
     mask = torch.zeros(1, 1, 10, 10)
     mask[..., :5] = 1
     maps = torch.where(mask > 0, 0.5, 50.0).expand(1, 3, -1, -1)
-    ((_, values),) = upsampled_strips(
-        Level(mask.expand(1, 3, -1, -1), mask), maps, maps, torch.ones(3, 40, 40)
-    )
+    upsample = Upsampler(Level(mask.expand(1, 3, -1, -1), mask), maps, maps, 40)
+    values = upsample(slice(0, 40), torch.ones(3, 40, 40))
     torch.testing.assert_close(values[..., :20], torch.full((6, 40, 20), 0.5), atol=1e-3, rtol=0)

@@ -7,13 +7,21 @@ import torch
 from torch import Tensor
 
 from fastps.errors import InputError
+from fastps.io.curves import LINEAR, Curve
 from fastps.ops.memory import empty
 from fastps.stereo.arguments import as_array
-from fastps.stereo.frames import share
+from fastps.stereo.frames import Frames, share
 
 
-def as_linear(value: Any, name: str, device: torch.device, max_pixels: int | None = None) -> Tensor:
+def as_linear(value: Any, name: str, device: torch.device) -> Tensor:
     """A grey or colour image as a new (1, 1 or 3, H, W) float32 tensor, finite and not negative."""
+    return as_frame(value, name, device).region(slice(None), slice(None)).clamp_(min=0)
+
+
+def as_frame(
+    value: Any, name: str, device: torch.device, *, curve: Curve = LINEAR, max_pixels: int | None = None
+) -> Frames:
+    """A grey or colour image as it is stored, to be read a region at a time."""
     image = as_array(value, name)
     shape = tuple(image.shape)
     if len(shape) < 2 or shape[2:] not in ((), (1,), (3,)) or 0 in shape:
@@ -22,11 +30,9 @@ def as_linear(value: Any, name: str, device: torch.device, max_pixels: int | Non
         raise InputError(
             f"{name}: {shape[1]} x {shape[0]} is past the limit of {max_pixels // 10**6} megapixels"
         )
-    stored = share(image).to(device)
-    linear = planar(stored if stored.ndim == 3 else stored[..., None])
-    if not stored.is_floating_point() and stored.dtype != torch.bool:
-        linear /= torch.iinfo(stored.dtype).max
-    return linear.nan_to_num_(0, 0, 0).clamp_(min=0)
+    stored = share(image)
+    stored = stored.float() if stored.dtype == torch.bool else stored
+    return Frames(stored[None] if stored.ndim == 3 else stored[None, ..., None], curve=curve, device=device)
 
 
 def planar(image: np.ndarray | Tensor) -> Tensor:

@@ -5,8 +5,6 @@ as in a guided filter. The fits are interpolated, and evaluated on the full phot
 sharpens the shading, and a painted edge leaves it smooth.
 """
 
-from collections.abc import Iterator
-
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -18,34 +16,39 @@ _STRIP_ROWS = 512  # bounds the matrix
 _FLAT = 0.004  # variance of log brightness below which detail counts as reflectance
 
 
-def upsampled_strips(
-    small: Level, log_shading: Tensor, normals: Tensor, image: Tensor
-) -> Iterator[tuple[slice, Tensor]]:
-    """Rows of the (3, H, W) `image`, and their (6, rows, W) log shading and unnormalised normals."""
-    floor = 0.01 * small.image.mean().item() + 1e-30
-    fits = _local_fits(_guide(small.image[0], floor)[None], torch.cat([log_shading, normals], 1), small.mask)[
-        0
-    ]
-    for rows, near, weights in strips_of(fits, *image.shape[1:]):
-        wide = F.interpolate(near, image.shape[2], mode="linear")
+class Upsampler:
+    """The fits of a `small` photo's (1, 3, h, w) maps, for a photo that is `height` pixels high."""
+
+    def __init__(self, small: Level, log_shading: Tensor, normals: Tensor, height: int) -> None:
+        self._height = height
+        self._floor = 0.01 * small.image.mean().item() + 1e-30
+        guide = _guide(small.image[0], self._floor)[None]
+        self._fits = _local_fits(guide, torch.cat([log_shading, normals], 1), small.mask)[0]
+
+    def __call__(self, rows: slice, strip: Tensor) -> Tensor:
+        """(6, r, W) log shading and unnormalised normals for the photo's (3, r, W) `strip` at `rows`."""
+        near, weights = rows_near(self._fits, self._height, rows)
+        wide = F.interpolate(near, strip.shape[2], mode="linear")
         offsets, grey_slope, normal_slopes = (weights @ wide).split([6, 1, 3])
-        guide = _guide(image[:, rows], floor)
+        guide = _guide(strip, self._floor)
         offsets[:3].addcmul_(grey_slope, guide)
         offsets[3:].addcmul_(normal_slopes, guide)
-        yield rows, offsets
+        return offsets
 
 
-def strips_of(maps: Tensor, height: int, width: int) -> Iterator[tuple[slice, Tensor, Tensor]]:
-    """For each strip of a large image: its rows, the rows of (C, h, w) `maps` near them, and the matrix
-    that interpolates those linearly."""
-    source = (torch.arange(height, dtype=torch.float64) + 0.5) * (maps.shape[1] / height) - 0.5
-    source = source.clamp(0, maps.shape[1] - 1)
+def strips(height: int, width: int) -> list[slice]:
+    """The rows of each strip of an image."""
     step = min(max(_STRIP_PIXELS // width, 1), _STRIP_ROWS)
-    for top in range(0, height, step):
-        rows = slice(top, min(top + step, height))
-        first, last = int(source[top]), int(source[rows.stop - 1].ceil())
-        weights = (1 - (source[rows, None] - torch.arange(first, last + 1)).abs()).clamp(min=0)
-        yield rows, maps[:, first : last + 1], weights.to(maps)
+    return [slice(top, min(top + step, height)) for top in range(0, height, step)]
+
+
+def rows_near(maps: Tensor, height: int, rows: slice) -> tuple[Tensor, Tensor]:
+    """The rows of (C, h, w) `maps` near `rows` of a larger image, and the matrix that interpolates them."""
+    source = (torch.arange(rows.start, rows.stop, dtype=torch.float64) + 0.5) * (maps.shape[1] / height) - 0.5
+    source = source.clamp(0, maps.shape[1] - 1)
+    first, last = int(source[0]), int(source[-1].ceil())
+    weights = (1 - (source[:, None] - torch.arange(first, last + 1)).abs()).clamp(min=0)
+    return maps[:, first : last + 1], weights.to(maps)
 
 
 def _guide(image: Tensor, floor: float) -> Tensor:
