@@ -13,7 +13,6 @@ import fastps
 from benchmarks.accuracy_chart import draw_chart
 from fastps.evaluation.diligent import TRUTH_FILE, draw_lights, evaluate
 from fastps.evaluation.metrics import angular_error
-from fastps.io.capture import read_frames
 from fastps.io.images import read_normals
 from fastps.synth.demo import demo_capture
 
@@ -64,10 +63,8 @@ def worst_tenth(capture, truth):
 
 
 def dome(folder):
-    rows = np.loadtxt(folder / "dirs.lp", dtype=str, skiprows=1)
-    images, curve = read_frames([folder / name for name in rows[:, 0]])
     truth = read_normals(folder / "normals.png")
-    return fastps.Capture(rows[:, 1:].astype(np.float32), truth.any(2), images, None, curve), truth
+    return fastps.load_capture(folder), truth
 
 
 def matte(shape, count):

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from fastps import InputError
-from fastps.io.lights import read_intensities, read_lights
+from fastps.io.light_files import read_intensity_rows
+from fastps.io.lights import read_lights
 
 LIGHTS = [[0.6, 0, 0.8], [0, 0.6, 0.8], [-0.6, 0, 0.8], [0, -0.8, 0.6]]
 CLEAN = "0.6 0 0.8\n0 0.6 0.8\n-0.6 0 0.8\n0 -0.8 0.6\n"
@@ -65,4 +66,4 @@ def test_another_encoding_is_named(tmp_path):
 
 @pytest.mark.parametrize("text", ["1\n1.5\n2\n2.5", "1\n1,5\n2\n2,5", "1 1.5 2 2.5"])
 def test_one_intensity_a_light(tmp_path, text):
-    assert read_intensities(saved(tmp_path, text), 4).tolist() == [[1], [1.5], [2], [2.5]]
+    assert read_intensity_rows(saved(tmp_path, text), 4).vectors == [[1], [1.5], [2], [2.5]]

@@ -1,10 +1,11 @@
-"""The command line's form of `CaptureOptions`: one annotation for each field, under the field's name."""
+"""The command line's form of `CaptureOptions`."""
 
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from fastps.cli.options import Curve
 from fastps.errors import InputError
 from fastps.io.capture_options import CaptureOptions
 
@@ -30,9 +31,23 @@ Dark = Annotated[Path | None, _option("FILE", "A frame with every light off, to 
 White = Annotated[Path | None, _option("DIR", "A white card under each light, to even out the lighting.")]
 
 
-def capture_options(*, slants: str | None = None, tilts: str | None = None, **others: Any) -> CaptureOptions:
-    """The options from a command's arguments, which have the fields' names."""
-    return CaptureOptions(slants=numbers(slants, "--slants"), tilts=numbers(tilts, "--tilts"), **others)
+def capture_options(
+    lights: Lights = None,
+    slants: Slants = None,
+    tilts: Tilts = None,
+    positions: Positions = None,
+    intensities: Intensities = None,
+    mask: Mask = None,
+    curve: Curve = None,
+    frames: Frames = None,
+    subset: Subset = None,
+    skip: Skip = None,
+    dark: Dark = None,
+    white: White = None,
+) -> CaptureOptions:
+    """The parameters are a command's options. The pixel size is among those of the outputs."""
+    given = locals()
+    return CaptureOptions(**given | {name: numbers(given[name], f"--{name}") for name in ("slants", "tilts")})
 
 
 def numbers(text: str | None, option: str) -> list[float] | None:

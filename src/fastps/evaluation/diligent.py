@@ -11,8 +11,9 @@ import fastps
 from fastps.errors import InputError
 from fastps.evaluation.metrics import angular_error
 from fastps.evaluation.scores import Scores
-from fastps.io.capture import Capture, find_file, load_capture
+from fastps.io.capture import Capture, load_capture
 from fastps.io.files import reading
+from fastps.io.folders import list_folder
 from fastps.io.lights import spans_space
 from fastps.io.preview import contact_sheet, picture_of_normals, preview_window
 from fastps.io.results import write_result
@@ -107,15 +108,17 @@ def draw_lights(lights: np.ndarray, count: int | None, trials: int, source: str)
 
 
 def _objects(folder: Path) -> list[Path]:
-    if find_file(folder, TRUTH_FILE):
+    if list_folder(folder).file(TRUTH_FILE):
         return [folder]
-    return sorted(child for child in folder.iterdir() if child.is_dir() and find_file(child, TRUTH_FILE))
+    return sorted(
+        child for child in folder.iterdir() if child.is_dir() and list_folder(child).file(TRUTH_FILE)
+    )
 
 
 def _read_truth(folder: Path, capture: Capture) -> np.ndarray:
     from scipy.io import loadmat
 
-    file = find_file(folder, TRUTH_FILE) or folder / TRUTH_FILE
+    file = list_folder(folder).file(TRUTH_FILE) or folder / TRUTH_FILE
     with reading(file, "MATLAB file with a variable Normal_gt"):
         truth = np.nan_to_num(loadmat(file)["Normal_gt"].astype(np.float32))
     if truth.shape != (*capture.mask.shape, 3):

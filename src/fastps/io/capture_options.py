@@ -50,6 +50,9 @@ class CaptureOptions:
                     object.__setattr__(self, name, tuple(map(kind, values)))  # so that options can be hashed
                 except (TypeError, ValueError):
                     raise InputError(f"{name}: expected a list of numbers, not {values!r}") from None
+        for name in ("lights", "positions", "intensities", "mask", "dark", "white"):
+            if getattr(self, name) is not None:
+                object.__setattr__(self, name, Path(getattr(self, name)))
         if (self.slants is None) != (self.tilts is None):
             raise InputError("slants and tilts go together: give both")
         given = [name for name in ("lights", "slants", "positions") if getattr(self, name) is not None]

@@ -31,7 +31,8 @@ def read_sh(path: Path) -> np.ndarray:
                 raise InputError(f"{path}: lighting format {stored['format_version']} needs a newer fastps")
             values = stored["global_sh"].astype(np.float64).reshape(1, -1)
     else:
-        values = read_table(path, "rgb").values
+        table = read_table(path).counted()
+        values = np.array(table.numbers(table.columns("rgb")))
     if values.shape not in ((9, 1), (1, 9), (9, 3), (3, 9), (27, 1), (1, 27)):
         raise InputError(
             f"{path}: has {values.shape[0]} rows of {values.shape[1]} numbers; "

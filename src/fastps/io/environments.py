@@ -6,7 +6,8 @@ import numpy as np
 
 from fastps.errors import InputError
 from fastps.io.files import reading
-from fastps.io.photos import PHOTO_SUFFIXES, read_photo
+from fastps.io.names import PHOTO_SUFFIXES
+from fastps.io.photos import read_photo
 
 ENVIRONMENT_SUFFIXES = (".hdr", *PHOTO_SUFFIXES)
 

@@ -1,4 +1,4 @@
-"""Light directions and intensities: reading their files, and the checks that files and arrays share."""
+"""The checks that light directions and intensities pass, whether they come from files or arrays."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,23 +7,16 @@ from typing import Any
 import numpy as np
 
 from fastps.errors import InputError
-from fastps.io.tables import Table, read_table
+from fastps.io.light_files import MAX_LIGHTS, read_light_rows
 
-MAX_LIGHTS = 4096
 # A ring this flat is under one degree wide. Lights in one plane, rounded to two decimals, stay below it.
 _MIN_SPREAD = 0.01
 
 
 def read_lights(path: Path) -> np.ndarray:
-    """Unit directions (K, 3) from a file of K rows of x, y, z, or of three rows of K."""
-    table = _one_row_a_light(read_table(path, "xyz"))
-    return unit_lights(table.values, str(path), table.places)
-
-
-def read_intensities(path: Path, count: int) -> np.ndarray:
-    """The brightness of `count` lights, (K, 1) or (K, 3), from a file of one or three numbers a light."""
-    table = _one_row_a_light(read_table(path, "rgb"))
-    return positive_intensities(table.values, count, str(path), table.places)
+    """Unit directions (K, 3) from a light file, in the order of its rows."""
+    rows = read_light_rows(path)
+    return unit_lights(np.array(rows.vectors), rows.source, rows.places)
 
 
 def as_rows(values: Any, name: str, shape: tuple[int, ...] | None = None) -> np.ndarray:
@@ -75,13 +68,6 @@ def positive_intensities(
     usable = ((values > 1e-30) & (values < 1e30)).all(axis=1)  # so that float32 holds them and their inverses
     _refuse_rows(~usable, source, places, "the intensity is not a positive, finite number")
     return np.ascontiguousarray(values, dtype=np.float32)
-
-
-def _one_row_a_light(table: Table) -> Table:
-    rows, columns = table.values.shape
-    if rows in (1, 3) and columns > 3:
-        return Table(table.values.T, [f"column {number + 1}" for number in range(columns)])
-    return table
 
 
 def _refuse_rows(bad: np.ndarray | np.bool_, source: str, places: Sequence[str], cause: str) -> None:

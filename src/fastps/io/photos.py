@@ -7,9 +7,8 @@ import numpy as np
 
 from fastps.errors import InputError
 from fastps.io.curves import Curve, full_scale
-from fastps.io.images import read_image, read_mask, upright
-
-PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff")
+from fastps.io.images import mask_of, read_image, upright
+from fastps.io.names import PHOTO_SUFFIXES
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,8 @@ def read_photo(path: Path, *, mask: Path | None = None, curve: Curve | None = No
     pixels = upright(image.pixels, image.orientation)
     inside = None
     if mask is not None:
-        inside = upright(read_mask(mask), read_image(mask).orientation)
+        drawn = read_image(mask)
+        inside = upright(mask_of(drawn), drawn.orientation)
         if inside.shape != pixels.shape[:2]:
             raise InputError(
                 f"{mask}: the mask is {inside.shape[1]} x {inside.shape[0]}, "

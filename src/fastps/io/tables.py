@@ -1,88 +1,155 @@
 """Small text files of names or numbers, as people type them and spreadsheets save them."""
 
+import math
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-
-import numpy as np
 
 from fastps.errors import InputError
 from fastps.io.files import reading
+from fastps.io.names import IMAGE_SUFFIXES
 
 MAX_BYTES = 16 << 20
+_MAX_LINE = 1 << 18  # room for three rows of 4,096 numbers
 
 _COMMENT = re.compile(r"#(?!N/A|NAME\?|[A-Z/0]+!).*")  # a spreadsheet's #DIV/0! is a damaged value instead
 _NUMBER = re.compile(r"[+-]?((\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?|nan|inf|infinity)", re.IGNORECASE)
+_IMAGE_SUFFIX = re.compile(rf"({'|'.join(map(re.escape, IMAGE_SUFFIXES))})(?![^\s,;|\"'])", re.IGNORECASE)
+_NAME = "\0"  # stands for an image's name while the rest of its line is split
+# What a column's heading may say, in lower case and with "_" between its words.
+_HEADINGS = {
+    **{f"axis {axis}": rf"(axis|aim|a)_?{axis}" for axis in "xyz"},
+    **{axis: rf"(.*_|dir|pos|light|.)?{axis}|{axis}_.*" for axis in "xyz"},
+    **{colour[0]: rf"(.*_|.)?({colour[0]}|{colour})" for colour in ("red", "green", "blue")},
+    "slant": r"(.*_)?(slants?|zenith)(_.*)?",
+    "elevation": r"(.*_)?elevations?(_.*)?",
+    "tilt": r"(.*_)?(tilts?|azimuths?)(_.*)?",
+    "intensity": r"(.*_)?(intensit(y|ies)|brightness|power|gain)",
+    "falloff": r"fall_?off|mu|exponent",
+}
 
 
 @dataclass(frozen=True)
 class Table:
-    """The numbers in a file, with what a message needs to point at one."""
+    """The cells of a file, with what a message needs to point at one."""
 
-    values: np.ndarray  # (rows, columns), float64
+    path: Path
+    cells: list[list[str]]  # rows of one length, without `names`
     places: list[str]  # for each row, such as "line 7"
+    header: list[str]  # each column's meaning, as a key of _HEADINGS or ""; empty if there is none
+    names: list[str] | None  # the image or label on each row
+    count_line: tuple[int, int] | None = None  # its number, and how many rows it announces
+
+    @property
+    def width(self) -> int:
+        return len(self.cells[0])
+
+    def columns(self, keys: Sequence[str]) -> list[int]:
+        """Where the header has each of the keys; empty unless it has all of them once."""
+        unique = all(self.header.count(key) == 1 for key in keys)
+        return [self.header.index(key) for key in keys] if unique else []
+
+    def numbers(self, columns: Sequence[int] = ()) -> list[list[float]]:
+        """The rows, with these columns or all. Raises InputError on a cell that is no finite number."""
+        return [
+            [self._number(row[column], place) for column in columns or range(self.width)]
+            for row, place in zip(self.cells, self.places, strict=True)
+        ]
+
+    def transposed(self) -> "Table":
+        """The table with columns as rows. Labels at the start of the lines become its header."""
+        return replace(
+            self,
+            cells=[list(column) for column in zip(*self.cells, strict=True)],
+            places=[f"column {number + 1}" for number in range(self.width)],
+            header=[_meaning(name) for name in self.names or ()],
+            names=None,
+        )
+
+    def counted(self) -> "Table":
+        """This table. Raises InputError if its count line announces another number of rows."""
+        if self.count_line and self.count_line[1] != len(self.cells):
+            raise miscounted(self.path, self.count_line, len(self.cells))
+        return self
+
+    def _number(self, cell: str, place: str) -> float:
+        if not _NUMBER.fullmatch(cell):
+            raise InputError(f"{self.path}, {place}: {cell[:40]!r} is not a number")
+        if not math.isfinite(value := float(cell)):
+            raise InputError(f"{self.path}, {place}: {cell[:40]!r} is not finite")
+        return value
 
 
-def read_lines(path: Path) -> list[tuple[int, str]]:
-    """The lines that are neither blank nor # comments, stripped, with their numbers."""
+def miscounted(path: Path | str, count_line: tuple[int, int], rows: int) -> InputError:
+    return InputError(f"{path}, line {count_line[0]}: announces {count_line[1]} rows, but {rows} follow")
+
+
+def read_text(path: Path) -> str:
     with reading(path, "text file"):
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path}: is past the limit of {MAX_BYTES >> 20} MB for a text file")
         text = path.read_text(encoding="utf-8-sig", errors="surrogateescape")
     if "\0" in text:
         raise InputError(f"{path}: is not UTF-8 text; save it as UTF-8")
-    lines = enumerate(map(str.strip, text.split("\n")), start=1)
+    return text
+
+
+def read_lines(path: Path, text: str | None = None) -> list[tuple[int, str]]:
+    """The lines that are neither blank nor # comments, stripped, with their numbers."""
+    lines = enumerate(map(str.strip, (read_text(path) if text is None else text).split("\n")), start=1)
     return [(number, line) for number, line in lines if line and not _COMMENT.match(line)]
 
 
-def read_table(path: Path, columns: str) -> Table:
-    """Rows of numbers. Titles, a header and a line that counts the rows may come first.
-
-    A header that names the letters of `columns`, as "id, lz, lx, ly" does "xyz", picks and orders them.
-    """
-    header: list[str] = []
+def read_table(path: Path, text: str | None = None) -> Table:
+    """Rows of numbers, each perhaps with a name. Titles, a header and a count of the rows may come first."""
+    headings: list[str] = []
     rows: dict[int, list[str]] = {}
-    for number, line in read_lines(path):
-        fields = split_fields(line)
+    names: dict[int, str] = {}
+    count_line = None
+    names_first = path.suffix.lower() == ".lp"
+    for number, line in read_lines(path, text):
+        if len(line) > _MAX_LINE:
+            raise InputError(f"{path}, line {number}: is past the limit of {_MAX_LINE} characters")
+        name, fields = _split_row(line, names_first)
         numbers = sum(bool(_NUMBER.fullmatch(field)) for field in fields)
-        if numbers >= 3 or 2 * numbers > len(fields) or (rows and fields):
+        started = bool(rows) and not (len(rows) == 1 and _is_count(*rows.values()))
+        if numbers >= 3 or 2 * numbers > len(fields) or (numbers and name) or (started and fields):
             rows[number] = fields
+            if name:
+                names[number] = name
         elif fields:
-            header = fields
+            headings = _split_header(line)
     if not rows:
         raise InputError(f"{path}: holds no rows of numbers")
 
     (first_line, first), *rest = rows.items()
-    if rest and len(first) == 1 < len(rest[0][1]):
-        if float(first[0]) != len(rest):
-            raise InputError(f"{path}, line {first_line}: announces {first[0]} rows, but {len(rest)} follow")
+    if rest and _is_count(first) and len(rest[0][1]) > 1:
+        count_line = first_line, int(float(first[0]))
         del rows[first_line]
         first_line, first = rest[0]
-    picked = (len(header) == len(first) and _named_columns(header, columns)) or range(len(first))
     for number, row in rows.items():
         if len(row) != len(first):
-            raise InputError(
-                f"{path}, line {number}: has {len(row)} values, but line {first_line} has {len(first)}"
-            )
-        for column in picked:
-            if not _NUMBER.fullmatch(row[column]):
-                raise InputError(f"{path}, line {number}: {row[column][:40]!r} is not a number")
-    values = np.array([[float(row[column]) for column in picked] for row in rows.values()])
-    return Table(values, [f"line {number}" for number in rows])
+            have, want = (len(fields) - fields.count(_NAME) for fields in (row, first))
+            cause = f"{have} values, but line {first_line} has {want}"
+            raise InputError(f"{path}, line {number}: has {cause if have != want else 'no name, or two'}")
 
-
-def _named_columns(header: list[str], columns: str) -> list[int]:
-    """Where the header has each of the letters, as in "x", "lx" or "light_x"; empty unless it has all."""
-    letters = [re.sub(r"^(.*[_.]|.(?=.$))", "", name.lower()) for name in header]
-    return (
-        [letters.index(letter) for letter in columns]
-        if all(letters.count(letter) == 1 for letter in columns)
-        else []
-    )
+    header = [_meaning(heading) for heading in headings]
+    if len(header) == len(first) - 1:  # an index or the names, under no heading
+        header.insert(0, "")
+    header = header if len(header) == len(first) else []
+    cells = list(rows.values())
+    labels = None
+    if (column := _label_column(cells)) is not None:
+        labels = [names.get(number, row[column]) for number, row in rows.items()]
+        for row in (header, *cells):
+            del row[column : column + 1]
+    return Table(path, cells, [f"line {number}" for number in rows], header, labels, count_line)
 
 
 def split_fields(line: str) -> list[str]:
-    line = _COMMENT.sub("", line).replace("\N{MINUS SIGN}", "-")
+    """The values on a line, whatever separates them, with decimal commas made points."""
+    line = _COMMENT.sub("", line).replace("\N{MINUS SIGN}", "-").replace("\N{DEGREE SIGN}", "")
     # Brackets may wrap a row, as Python prints one. Around one value they are an accountant's minus sign.
     if row := re.fullmatch(r"[(\[]+([^()\[\]]*)[)\]]+[,\s]*", line):
         line = row[1]
@@ -91,3 +158,43 @@ def split_fields(line: str) -> list[str]:
     if all(re.fullmatch(r"[^,]*|[+-]?\d+,\d+([eE][+-]?\d+)?", field) for field in fields):
         return [field.replace(",", ".") for field in fields if field]
     return [part for field in fields for part in field.split(",") if part]
+
+
+def _split_row(line: str, names_first: bool) -> tuple[str, list[str]]:
+    """An image's name, which may hold spaces and digits, and the fields with _NAME in its place."""
+    comment = re.search(r"\s#\s", line)
+    suffixes = list(_IMAGE_SUFFIX.finditer(line, 0, comment.start() if comment else len(line)))
+    if not suffixes:
+        fields = split_fields(line)
+        if names_first and len(fields) > 3 and not _NUMBER.fullmatch(fields[0]):
+            return " ".join(fields[:-3]), [_NAME, *fields[-3:]]
+        return "", fields
+    name, after = line[: suffixes[-1].end()], line[suffixes[-1].end() :]
+    # Numbers before the name are cells of their own, unless only spaces set them off from a leading name.
+    separators = r"[,;|\t]" if split_fields(after) else r"[\s,;|]"
+    cells = None if names_first else re.match(rf"""([-+.\deE"' ]*\d["']?{separators}+)*""", name)
+    start = cells.end() if cells else 0
+    return name[start:].strip("\"' "), [*split_fields(name[:start]), _NAME, *split_fields(after)]
+
+
+def _split_header(line: str) -> list[str]:
+    line = re.sub(r"\s*(\(.*?\)|\[.*?\])", "", line[:1000])  # units
+    cells = re.split(r"[,;|\t]", line) if re.search(r"[,;|\t]", line) else line.split()
+    return [cell for cell in cells if cell.strip("\"' ")]
+
+
+def _meaning(heading: str) -> str:
+    words = "_".join(re.findall(r"[a-z]+", heading[:100].lower()))
+    return next((key for key, pattern in _HEADINGS.items() if re.fullmatch(pattern, words)), "")
+
+
+def _is_count(fields: list[str]) -> bool:
+    return len(fields) == 1 and bool(re.fullmatch(r"\d{1,9}(\.0*)?", fields[0]))
+
+
+def _label_column(cells: list[list[str]]) -> int | None:
+    """The column of images' names, or else a first column of words."""
+    if _NAME in cells[0]:
+        return cells[0].index(_NAME)
+    words = len(cells[0]) > 1 and all(row[0][0].isalpha() and not _NUMBER.fullmatch(row[0]) for row in cells)
+    return 0 if words else None

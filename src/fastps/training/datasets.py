@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from fastps.errors import InputError
-from fastps.io.capture import read_frames
 from fastps.io.curves import LINEAR
+from fastps.io.stacks import read_frames
 from fastps.ops.memory import empty
 from fastps.stereo.frames import Frames
 from fastps.synth.batch import StereoBatch

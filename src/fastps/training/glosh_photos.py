@@ -7,7 +7,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from fastps.intrinsic.network import Level
-from fastps.io.photos import PHOTO_SUFFIXES, read_photo
+from fastps.io.names import PHOTO_SUFFIXES
+from fastps.io.photos import read_photo
 from fastps.synth.intrinsic.assets import files_under
 from fastps.synth.random import Random
 

@@ -1,0 +1,153 @@
+"""What one folder holds, told from its files' names."""
+
+import os
+import re
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import islice
+from pathlib import Path
+
+from fastps.io.files import reading
+from fastps.io.names import IMAGE_SUFFIXES, STACK_SUFFIXES, fold, frames_among, natural_key
+from fastps.io.reports import REPORT, read_report
+
+NAMES_FILE = "filenames.txt"
+_TABLE = r"\.(txt|csv|tsv)"
+# The usual names come first; the others count only in a folder that has none of those.
+_LIGHT_FILES = (
+    re.compile(rf".*\.lp|light_directions{_TABLE}"),
+    re.compile(
+        rf"(?!.*(intens|pos|readme|note|log))(.*[^a-z])?(lights?|leds?|dirs?|(light)?directions?|lightdirs?"
+        rf"|angles?|slants?|tilts?|rig)([^a-z].*)?{_TABLE}"
+    ),
+)
+_POSITION_FILES = re.compile(rf"((light|led)s?.?)positions?{_TABLE}")
+_INTENSITY_FILES = re.compile(rf"((light|led)s?.?)?intensit(y|ies){_TABLE}")
+# In the order of preference, where a capture keeps its frames in several forms.
+_FRAME_FOLDERS = (
+    *("objects", "object", "images", "imgs", "img", "frames", "photos", "shots", "tiff", "tif", "png"),
+    *("jpeg-exports", "jpeg", "jpg", "raw", "original-captures"),
+)
+_SIDE_FOLDER = re.compile(
+    r"((light.?)?probes?|(chrome|mirror)(.?(ball|sphere))?|spheres?|calib[a-z]*|white(.?card)?|flats?(.?field)?"
+    r"|darks?|thumb(nail)?s?|masks?|previews?|assembly-files|finished-files|cropped-files)[\W\d_]*"
+)
+_SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found")
+
+
+@dataclass(frozen=True, eq=False)
+class Folder:
+    """The visible entries of a folder, without the results that fastps wrote there."""
+
+    path: Path
+    images: tuple[str, ...]
+    other_files: tuple[str, ...]
+    subfolders: tuple[str, ...]
+
+    @cached_property
+    def frames(self) -> tuple[str, ...]:
+        return frames_among(self.images)
+
+    @cached_property
+    def light_files(self) -> list[Path]:
+        return self._matching(_LIGHT_FILES[0]) or self._matching(_LIGHT_FILES[1])
+
+    @property
+    def position_files(self) -> list[Path]:
+        return self._matching(_POSITION_FILES)
+
+    @property
+    def intensity_files(self) -> list[Path]:
+        return self._matching(_INTENSITY_FILES)
+
+    @property
+    def has_lights(self) -> bool:
+        return bool(self.light_files or self.position_files)
+
+    @property
+    def has_frames(self) -> bool:
+        """Whether there are enough images for a capture."""
+        return len(self.frames) >= 3
+
+    @property
+    def possible_stacks(self) -> list[str]:
+        return [name for name in self.frames if fold(name).endswith(STACK_SUFFIXES)]
+
+    def file(self, name: str) -> Path | None:
+        """The file of this name, in any letter case."""
+        wanted = fold(name)
+        return next((self.path / other for other in self.other_files if fold(other) == wanted), None)
+
+    def side_folders(self) -> Iterator["Folder"]:
+        """The subfolders with what accompanies a capture, such as shots of a light probe."""
+        return (list_folder(self.path / name) for name in self.subfolders if is_side_folder(name))
+
+    def frames_folder(self) -> "Folder":
+        """This folder, or the one below it in which it keeps its frames."""
+        if self.has_frames:
+            return self
+        usual = sorted(filter(is_frames_folder, self.subfolders), key=lambda n: _FRAME_FOLDERS.index(fold(n)))
+        for child in self._with_frames_only(usual):
+            return child
+        if self.has_lights and not self.possible_stacks:
+            others = [name for name in self.subfolders if not is_side_folder(name)]
+            if len(children := list(islice(self._with_frames_only(others), 2))) == 1:
+                return children[0]
+        return self
+
+    def _with_frames_only(self, names: list[str]) -> Iterator["Folder"]:
+        children = (list_folder(self.path / name) for name in names if os.access(self.path / name, os.R_OK))
+        return (child for child in children if child.has_frames and not child.has_lights)
+
+    def _matching(self, pattern: re.Pattern[str]) -> list[Path]:
+        return [self.path / name for name in self.other_files if pattern.fullmatch(fold(name))]
+
+
+def is_side_folder(name: str) -> bool:
+    """Whether a capture's subfolder of this name holds something other than a capture."""
+    return bool(_SIDE_FOLDER.fullmatch(fold(name)))
+
+
+def is_frames_folder(name: str) -> bool:
+    """Whether the name says no more than that there are images inside."""
+    return fold(name) in _FRAME_FOLDERS
+
+
+def list_folder(path: Path) -> Folder:
+    """Raises InputError if the folder cannot be read."""
+    with reading(path, "folder"):
+        status = path.stat()
+        # Thousands of captures may ask their parent for its light file. A change made within the file
+        # system's clock tick leaves the time stamp as it was, so only settled folders are remembered.
+        if time.time() - status.st_ctime > 3:
+            return _remembered(path, (status.st_dev, status.st_ino, status.st_mtime_ns, status.st_ctime_ns))
+        return _list(path)
+
+
+@lru_cache(maxsize=256)
+def _remembered(path: Path, version: tuple[int, ...]) -> Folder:
+    return _list(path)
+
+
+def _list(path: Path) -> Folder:
+    images, others, subfolders = [], [], []
+    with os.scandir(path) as entries:
+        for entry in entries:
+            if entry.name.startswith((".", "~$")) or entry.name in _SYSTEM_FOLDERS:
+                continue
+            if entry.is_dir():
+                subfolders.append(entry.name)
+            elif entry.name.lower().endswith(IMAGE_SUFFIXES):
+                images.append(entry.name)
+            else:
+                others.append(entry.name)
+    report = read_report(path) if REPORT in others else None
+    results = report["files"] if report else ()
+    return Folder(
+        path,
+        tuple(sorted(name for name in images if name not in results)),
+        tuple(sorted(others)),
+        tuple(sorted(subfolders, key=natural_key)),
+    )

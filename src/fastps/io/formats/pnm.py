@@ -1,0 +1,37 @@
+"""PGM and PPM, binary or ASCII. Pillow would reduce 16-bit colour to 8 bits."""
+
+import re
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from fastps.errors import InputError
+from fastps.io.formats import Header, Opened
+
+_HEADER = re.compile(rb"P([2356])" + rb"(?:\s|#[^\r\n]*+)++(\d++)" * 3 + rb"\s")
+
+
+def open_file(file: BinaryIO, path: Path, stack: int | None) -> Opened:
+    fields = _HEADER.match(file.read(1 << 16))
+    if not fields or not 0 < int(fields[4]) <= 65535:
+        raise InputError(f"{path}: the PGM or PPM header is truncated or damaged")
+    kind, width, height, white = map(int, fields.groups())
+    channels, start = 3 if kind in (3, 6) else 1, fields.end()
+    count, dtype = height * width * channels, np.dtype(np.uint8 if white == 255 else np.uint16)
+
+    def decode(page: int, out: np.ndarray | None) -> np.ndarray:
+        file.seek(start)
+        if kind in (2, 3):
+            values = np.fromstring(re.sub(rb"#[^\r\n]*", b"", file.read()), np.uint16, sep=" ")
+        else:
+            values = np.fromfile(file, ">u2" if white > 255 else "u1", count)
+        if len(values) < count:
+            raise InputError(f"{path}: the image is truncated")
+        pixels = values[:count].reshape(height, width, channels)
+        if white in (255, 65535):
+            return pixels.astype(dtype, copy=False)
+        # The header's maximum is white, such as 4095 from a 12-bit sensor.
+        return (np.arange(white + 1) * (65535 / white) + 0.5).astype(dtype).take(pixels, mode="clip")
+
+    return Header("PNM", height, width, channels, dtype), decode

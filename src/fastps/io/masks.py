@@ -1,0 +1,53 @@
+"""Laying a mask over frames whose EXIF tags made the mask's editor turn them."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from fastps.errors import InputError
+from fastps.io.images import as_stored, mask_of, read_image, upright
+from fastps.io.scratch import release
+
+_SIDE = 400  # pixels along the longer side at which outlines are compared
+
+
+def read_frame_mask(path: Path, frames: np.ndarray, orientations: Iterable[int]) -> np.ndarray:
+    """A mask file as (H, W) booleans in the orientation of the stored (K, H, W, C) frames."""
+    image = read_image(path)
+    mask = mask_of(image)
+    if not mask.any():
+        raise InputError(f"{path}: the mask is empty")
+    shown = upright(mask, image.orientation)
+    turned = [as_stored(shown, code) for code in sorted(orientations) if code != image.orientation]
+    fitting = [each for each in (mask, *turned) if each.shape == frames.shape[1:3]]
+    if not fitting:
+        height, width = frames.shape[1:3]
+        raise InputError(
+            f"{path}: is {mask.shape[1]} x {mask.shape[0]}, but the images are {width} x {height}"
+        )
+    return np.ascontiguousarray(fitting[best_outline(fitting, frames)])
+
+
+def best_outline(masks: list[np.ndarray], frames: np.ndarray) -> int:
+    """Which mask's outline runs along the frames' edges: the first, unless another does so clearly better.
+
+    Size cannot tell a half turn, nor any turn of a square.
+    """
+    if len(masks) == 1:
+        return 0
+    step = max(1, max(frames.shape[1:3]) // _SIDE)
+    edges = np.zeros(masks[0][::step, ::step].shape, np.float32)
+    for frame in frames[:: max(1, len(frames) // 12)]:
+        small = np.nan_to_num(frame[::step, ::step].mean(axis=2, dtype=np.float32), posinf=0, neginf=0)
+        release(frames)
+        edges += _steps(small)
+    outlines = [_steps(mask[::step, ::step].astype(np.float32)) > 0 for mask in masks]
+    scores = [float(np.median(edges[outline])) if outline.any() else 0.0 for outline in outlines]
+    return int(np.argmax([1.5 * scores[0], *scores[1:]]))
+
+
+def _steps(image: np.ndarray) -> np.ndarray:
+    """The change across each pixel."""
+    padded = np.pad(image, 1, mode="edge")
+    return np.abs(padded[2:, 1:-1] - padded[:-2, 1:-1]) + np.abs(padded[1:-1, 2:] - padded[1:-1, :-2])
