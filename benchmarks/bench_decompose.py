@@ -1,8 +1,6 @@
 """Decomposition beside the least it could cost, and beside colour Retinex."""
 
 import math
-import subprocess
-import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -13,6 +11,7 @@ from torch import nn
 
 import fastps
 from benchmarks.harness.cases import FeatureCase, feature_benchmark
+from benchmarks.harness.commands import run_fastps
 from benchmarks.retinex import colour_retinex
 from fastps.intrinsic.inference import load_network
 from fastps.io.curves import encode_srgb
@@ -64,18 +63,10 @@ def command(size, device):
     """From starting Python to the last file written."""
     scratch = tempfile.TemporaryDirectory()
     write_image(Path(scratch.name, "room.jpg"), quantize(encode_srgb(room(*size))))
-    line = [
-        sys.executable,
-        "-c",
-        "from fastps.cli.app import main; main()",
-        "decompose",
-        "room.jpg",
-        f"--device={device}",
-    ]
 
     def run():
         with tempfile.TemporaryDirectory() as output:
-            subprocess.run([*line, "-o", output], cwd=scratch.name, check=True, capture_output=True)
+            return run_fastps("decompose", Path(scratch.name, "room.jpg"), "-o", output, f"--device={device}")
 
     return run, math.prod(size)
 

@@ -11,7 +11,8 @@ import pytest
 import torch
 
 from benchmarks.harness import machine, op_calls, publish, tables
-from benchmarks.harness.results import COMPILED, HUGE_PAGES, NO_REUSE, Measurement, Results
+from benchmarks.harness.commands import Usage
+from benchmarks.harness.results import COMPILED, HUGE_PAGES, NO_REUSE, Figure, Measurement, Results
 from fastps.ops import release_memory
 
 RESULTS = pytest.StashKey[Results]()
@@ -100,11 +101,12 @@ def measure(results, request):
             if implementation == NO_REUSE:
                 release_memory()
 
-        run()
+        usage = run()
+        usage = usage if isinstance(usage, Usage) else None  # a command's memory is its own process's
         benchmark = request.getfixturevalue("benchmark")
         if benchmark.disabled:  # as it is under xdist, which can still fill the compilers' caches
             return benchmark(run)
-        peak = machine.peak_bytes(run, chosen_device(config))
+        peak = usage.peak_bytes if usage else machine.peak_bytes(run, chosen_device(config))
         estimate = machine.seconds(run_and_free)
         iterations = math.ceil(ROUND_SECONDS / estimate)
         rounds = int(float(config.getoption("benchmark_max_time")) / (estimate * iterations))
@@ -151,10 +153,23 @@ def time_feature(measure, pytestconfig):
     return time_feature
 
 
+@pytest.fixture
+def record(results, pytestconfig):
+    """Add figures of a case to the results, by measure."""
+
+    def record(case, figures):
+        results.figures += [Figure(case, measure, value) for measure, value in figures.items()]
+        results.save(results_file(pytestconfig))
+
+    return record
+
+
 @pytest.hookimpl(trylast=True)
 def pytest_terminal_summary(terminalreporter, config):
     if RESULTS in config.stash:
         terminalreporter.section("fastps benchmarks")
         terminalreporter.write_line(tables.report(config.stash[RESULTS]))
+        if figures := config.stash[RESULTS].figures:
+            terminalreporter.write_line(f"\n{tables.figures(figures)}")
         if config.getoption("benchmark_docs"):
             publish.publish(config.stash[RESULTS])

@@ -70,8 +70,13 @@ def peak_bytes(run: Callable[[], object], device: torch.device) -> int | None:
     return max(_resident_peak() - before, 0)
 
 
+def peak_in(status: str) -> int:
+    """The most bytes that were resident, from the text of a process's /proc status."""
+    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", status)[0])
+
+
 def _resident_peak() -> int:
-    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+    return peak_in(Path("/proc/self/status").read_text())
 
 
 def _least_seconds(run: Callable[[], object]) -> float:

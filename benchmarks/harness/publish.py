@@ -1,11 +1,12 @@
-"""Write results into docs/benchmarks.md and its chart: python -m benchmarks.harness.publish RESULTS.json"""
+"""Write results into the docs: python -m benchmarks.harness.publish RESULTS.json"""
 
 import re
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks.harness import tables
-from benchmarks.harness.results import BOTH, COMPILED, EAGER, FASTPS, FORWARD, HUGE_PAGES, Results
+from benchmarks.harness.results import BOTH, COMPILED, EAGER, FASTPS, FORWARD, HUGE_PAGES, Figure, Results
 
 DOCS = Path(__file__).parents[2] / "docs"
 _COLOURS = {EAGER: "#b8b8b8", COMPILED: "#7a7a7a", HUGE_PAGES: "#3d3d3d", FASTPS: "#1f77d0"}
@@ -13,27 +14,42 @@ _LABELS = {COMPILED: "torch.compile", HUGE_PAGES: "torch.compile, huge pages"}
 
 
 def publish(results: Results) -> None:
-    """Replace the part of the page that belongs to the results' device."""
-    chart = f"benchmarks-{results.device}.svg"
-    draw(results, DOCS / chart)
-    start, end = f"<!-- {results.device} results -->", "<!-- end of results -->"
-    section = f"{start}\n![Time of each op on large inputs]({chart})\n\n{tables.report(results)}\n{end}"
-    page = DOCS / "benchmarks.md"
-    text = re.sub(f"{start}.*?{end}", lambda _: section, page.read_text(encoding="utf-8"), flags=re.DOTALL)
+    """Replace the parts of the pages that belong to the results' device."""
+    if results.measurements:
+        chart = f"benchmarks-{results.device}.svg"
+        draw(results, DOCS / chart)
+        section = f"![Time of each op on large inputs]({chart})\n\n{tables.report(results)}"
+        _rewrite(DOCS / "benchmarks.md", results.device, lambda _: section)
+    if results.figures:
+        _rewrite(DOCS / "batches.md", results.device, lambda table: _with_figures(table, results.figures))
+
+
+def _rewrite(page: Path, device: str, change: Callable[[str], str]) -> None:
+    start, end = f"<!-- {device} results -->", "<!-- end of results -->"
+    text = page.read_text(encoding="utf-8")
+    text = re.sub(
+        f"{start}(.*?){end}", lambda old: f"{start}\n{change(old[1])}\n{end}", text, flags=re.DOTALL
+    )
     page.write_text(text, encoding="utf-8")
+
+
+def _with_figures(table: str, figures: list[Figure]) -> str:
+    """Rows that were not measured stay, so that a run without the long cases does not erase them."""
+    earlier = [Figure(*map(str.strip, line.split("|")[1:-1])) for line in table.strip().splitlines()[2:]]
+    return tables.figures(list({(row.case, row.measure): row for row in (*earlier, *figures)}.values()))
 
 
 def draw(results: Results, path: Path) -> None:
     """Bars of speed relative to torch.compile, for the large op cases."""
     from matplotlib import rc_context
-    from matplotlib.figure import Figure
+    from matplotlib.figure import Figure as Chart
 
     rows = {
         key: row for key, row in results.rows(ops=True).items() if COMPILED in row and row[COMPILED].amount
     }
     cases = list(dict.fromkeys(key[:2] for key in rows))
     names = [name for name in _COLOURS if any(name in row for row in rows.values())]
-    figure = Figure(figsize=(10, 1.2 + 0.16 * (len(names) + 1) * len(cases)), layout="constrained")
+    figure = Chart(figsize=(10, 1.2 + 0.16 * (len(names) + 1) * len(cases)), layout="constrained")
     for axes, direction in zip(figure.subplots(1, 2, sharey=True), (FORWARD, BOTH), strict=True):
         for slot, name in enumerate(names):
             speeds = {

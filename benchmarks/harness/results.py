@@ -26,12 +26,22 @@ class Measurement:
 
 
 @dataclass
+class Figure:
+    """A measure of a whole batch that is not a time to compare, such as a share or a peak."""
+
+    case: str
+    measure: str
+    value: str
+
+
+@dataclass
 class Results:
     device: str
     machine: str
     copy_bandwidth: float
     fill_bandwidth: float
     measurements: list[Measurement] = field(default_factory=list)
+    figures: list[Figure] = field(default_factory=list)
 
     def save(self, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -43,7 +53,8 @@ class Results:
         if fields.pop("version") != VERSION:
             raise ValueError(f"{path} is not a version {VERSION} benchmark record")
         measurements = [Measurement(**entry) for entry in fields.pop("measurements")]
-        return cls(**fields, measurements=measurements)
+        figures = [Figure(**entry) for entry in fields.pop("figures", [])]
+        return cls(**fields, measurements=measurements, figures=figures)
 
     def rows(self, *, ops: bool) -> dict[tuple[str, str, str | None], dict[str, Measurement]]:
         """Measurements of ops or of features, by (case, size, direction) and then by implementation."""

@@ -1,6 +1,15 @@
 """Results as Markdown, aligned so that it reads as well in a terminal."""
 
-from benchmarks.harness.results import COMPILED, EAGER, FASTPS, HUGE_PAGES, NO_REUSE, Measurement, Results
+from benchmarks.harness.results import (
+    COMPILED,
+    EAGER,
+    FASTPS,
+    HUGE_PAGES,
+    NO_REUSE,
+    Figure,
+    Measurement,
+    Results,
+)
 
 _COLUMNS = (FASTPS, NO_REUSE, EAGER, COMPILED, HUGE_PAGES)
 
@@ -11,6 +20,10 @@ def report(results: Results) -> str:
         f"Filling new memory: {results.fill_bandwidth / 1e9:,.0f} GB/s."
     )
     return "\n\n".join(part for part in (heading, _ops(results), _features(results)) if part)
+
+
+def figures(rows: list[Figure]) -> str:
+    return _table([["Case", "Measure", "Result"], *([row.case, row.measure, row.value] for row in rows)])
 
 
 def _ops(results: Results) -> str:

@@ -39,7 +39,7 @@ def test_a_folder_of_every_format_finishes_around_an_unreadable_photo(tmp_path, 
     assert decompose(tmp_path, "-o", tmp_path / "out") == 1
     (message,) = capsys.readouterr().err.splitlines()
     assert "b.jpg" in message
-    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["a", "c", "d", "e"]
+    assert sorted(path.name for path in (tmp_path / "out").glob("*/")) == ["a", "c", "d", "e"]
     for name, (_, curve) in files.items():
         linear = curve.to_linear(read_image(tmp_path / name).pixels)
         np.testing.assert_allclose(product(tmp_path / "out" / name[0]), linear * np.ones(3), rtol=1e-5)
@@ -52,10 +52,10 @@ def test_the_stored_lights_render_the_stored_sh_shading(tmp_path):
     assert (
         decompose(tmp_path, "--mask", tmp_path / "mask.png", "--curve", "linear", "-o", tmp_path / "out") == 0
     )
-    (folder,) = (tmp_path / "out").iterdir()
+    (folder,) = (tmp_path / "out").glob("*/")
     np.testing.assert_allclose(product(folder), quantize(PHOTO) / 255 * mask[..., None], rtol=1e-5)
     assert json.loads((folder / "report.json").read_text())["curve"] == "linear"
-    assert read_image(folder / "preview.png").pixels.shape[1] > 1500
+    assert read_image(folder / "preview.png").pixels.std() > 30
 
     with np.load(folder / "lighting.npz") as lights:
         maps = tifffile.imread(folder / "normals.tif"), lights["local_sh"]
@@ -73,3 +73,14 @@ def test_an_empty_folder_and_a_missing_file_are_both_reported(tmp_path, capsys):
     empty, missing = capsys.readouterr().err.splitlines()
     assert "holds no JPEG" in empty
     assert "absent.jpg: no such file" in missing
+
+
+def test_photos_are_found_at_any_depth_but_not_among_the_results(tmp_path, capsys):
+    (tmp_path / "trip").mkdir()
+    for name in ("a.png", "trip/a.png", "trip/a.jpg"):
+        write_image(tmp_path / name, quantize(PHOTO))
+    for tally in ("3 done, 0 up to date", "0 done, 3 up to date"):
+        assert decompose(tmp_path, "-o", tmp_path, "--outputs", "normals,preview") == 0
+        assert tally in capsys.readouterr().out
+    assert len(list(tmp_path.rglob("normals.tif"))) == 3
+    assert not list(tmp_path.rglob("shading.tif"))

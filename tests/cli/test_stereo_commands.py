@@ -86,7 +86,10 @@ def image(name, *shape, dtype=np.uint16):
         (image("10.png", 24, 30, 3), "10.png: is 30 x 24 .* but 7.png is 31 x 24"),
         (image("10.png", 24, 31, 3, dtype=np.uint8), "10.png: is .* uint8.* but 7.png is .* uint16"),
         (image("mask.png", 24, 31), "mask.png: the mask is empty"),
-        (image("mask.png", 31, 24), "mask.png: is 24 x 31, but the images are 31 x 24"),
+        (
+            lambda folder: write_image(folder / "mask.png", np.ones((30, 24), np.uint8)),
+            "mask.png: is 24 x 30, but the images are 31 x 24",
+        ),
         (lambda folder: (folder / "10.png").unlink(), "filenames.txt, line 4: there is no image '10.png'"),
         (lambda folder: (folder / "light_directions.txt").unlink(), "has no light_directions.txt"),
         (shutil.rmtree, "no such folder"),
@@ -97,24 +100,23 @@ def test_bad_input_gets_one_message_and_no_result(run, capture_folder, tmp_path,
     status, out, err = run("reconstruct", capture_folder, "-o", tmp_path / "out")
     assert (status, out) == (1, "")
     assert re.fullmatch(f"error: .*{message}.*\n", err)
-    assert not (tmp_path / "out").exists()
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["summary.jsonl"]
 
 
-def test_one_bad_capture_does_not_stop_the_others(run, capture_folder, tmp_path):
-    status, _, err = run(
-        "reconstruct", tmp_path / "gone", capture_folder, "-o", tmp_path / "out", "--method", "lstsq"
-    )
-    assert (status, len(err.splitlines())) == (1, 1)
-    assert [folder.name for folder in (tmp_path / "out").iterdir()] == [capture_folder.name]
+def test_a_run_shows_its_progress_and_ends_with_its_failures(run, capture_folder, tmp_path):
+    options = ("-o", tmp_path / "out", "--method", "lstsq", "--threads", "1")
+    status, out, err = run("reconstruct", tmp_path / "gone", capture_folder.parent, *options)
+    assert (status, err) == (1, f"error: {tmp_path / 'gone'}: no such folder or file\n")
+    assert re.search(r"^\[2/2, [\d.]+ MP/s, 0:00:00 left\] .*pot: 6 frames", out, re.MULTILINE)
+    assert out.endswith("2 captures: 1 done, 0 up to date, 1 failed\n")
 
 
-def test_captures_of_one_name_never_share_a_result(run, capture_folder, tmp_path):
-    twin = shutil.copytree(capture_folder, tmp_path / "other" / capture_folder.name)
-    options = ("-o", tmp_path / "out", "--method", "lstsq")
-    status, _, err = run("reconstruct", capture_folder, twin, *options)
-    assert status == 1
-    assert "would share" in err
-    assert not (tmp_path / "out").exists()
+def test_the_options_of_every_group_reach_the_result(run, capture_folder, tmp_path):
+    options = "--method lstsq --skip 1 --curve srgb --outputs normals.png --convention directx --device cpu:1"
+    assert run("reconstruct", capture_folder, "-o", tmp_path, *options.split())[0] == 0
+    report = json.loads((tmp_path / "pot" / "report.json").read_text())
+    assert (len(report["lights"]), report["curve"], report["device"]) == (5, "sRGB", "cpu:1")
+    assert (list(report["files"]), report["convention"]) == (["normals.png"], "directx")
 
 
 def test_the_current_folder_goes_by_its_name(run, capture_folder, tmp_path, monkeypatch):

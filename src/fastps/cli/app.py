@@ -1,5 +1,7 @@
 """The entry point, and the list of commands."""
 
+import atexit
+import gc
 import logging
 import sys
 from typing import Annotated
@@ -45,6 +47,7 @@ def main(arguments: list[str] | None = None) -> None:
     """Run the command line, and exit. A user's mistake ends in one message and status 1."""
     for decoder in ("tifffile", "imagecodecs"):  # their remarks name no file; real damage raises
         logging.getLogger(decoder).disabled = True
+    atexit.register(gc.freeze)  # or leaving would collect torch's objects one by one
     try:
         app(arguments, prog_name="fastps")
     except InputError as error:

@@ -1,60 +1,44 @@
 """fastps reconstruct"""
 
-import time
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-import fastps
-from fastps.cli import options
-from fastps.cli.console import progress_bar, say
-from fastps.cli.inputs import for_each_input
-from fastps.cli.startup import import_torch
+from fastps.batch.resources import Resources
+from fastps.cli import batches, options
+from fastps.cli.capture_options import capture_options
+from fastps.cli.groups import with_groups
+from fastps.cli.output_options import output_options
+from fastps.io.capture_options import CaptureOptions
 from fastps.stereo.methods import DEFAULT_METHOD
+from fastps.stereo.output_options import OutputOptions
 
 
+@with_groups(reading=capture_options, writing=output_options, hardware=batches.resources)
 def reconstruct(
+    *,
     captures: Annotated[
-        list[Path], typer.Argument(metavar="CAPTURE", help="Folders in the DiLiGenT layout.")
+        list[Path],
+        typer.Argument(metavar="CAPTURE...", help="Captures, or folders with captures at any depth."),
     ],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Gets one folder a capture.")],
     method: options.Method = DEFAULT_METHOD,
-    lights: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Light directions, for every capture.")
-    ] = None,
-    mask: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A mask image, for every capture.")
-    ] = None,
-    curve: options.Curve = None,
     weights: options.Weights = None,
-    device: options.Device = None,
+    reading: CaptureOptions,
+    flat: Annotated[
+        bool,
+        typer.Option("--flat", help="The surface is flat: even out the lighting from the capture itself."),
+    ] = False,
+    keep_all_frames: Annotated[
+        bool, typer.Option("--keep-all-frames", help="Use even the frames that disagree with the rest.")
+    ] = False,
+    writing: OutputOptions,
+    hardware: Resources,
+    redo: batches.Redo = False,
 ) -> None:
-    """Turn photographs under known lights into normals and albedo."""
-    from fastps.io.results import check_destination
-    from fastps.stereo.outputs import FILES, write_reconstruction
+    """Turn photographs under known lights into normals and albedo. A rerun does only what is missing."""
+    from fastps.batch.captures import Reconstruct
 
-    def run(source: Path, folder: Path) -> None:
-        check_destination(folder, FILES)
-        with progress_bar(folder.name) as progress:
-            start = time.perf_counter()
-            capture = fastps.load_capture(source, lights=lights, mask=mask, curve=curve)
-            read = time.perf_counter()
-            import_torch()
-            solve = fastps.Reconstructor(capture.lights, method=method, weights=weights, device=device)
-            prepared = time.perf_counter()
-            result = solve(capture, progress=progress)
-            seconds = {
-                "read": read - start,
-                "prepare": prepared - read,
-                "solve": time.perf_counter() - prepared,
-            }
-            report = {
-                "capture": str(source.resolve()),
-                "weights": weights and str(weights.resolve()),
-                "seconds": {step: round(taken, 3) for step, taken in seconds.items()},
-            }
-            write_reconstruction(folder, capture, result, report)
-        say(f"{source}: {capture}; {method} took {seconds['solve']:.3f} s; wrote {folder}")
-
-    for_each_input(captures, output, run)
+    task = Reconstruct(reading, writing, method, weights, flat, screen=not keep_all_frames)
+    batches.show_batch(task, captures, output, hardware, redo)

@@ -1,0 +1,128 @@
+"""Reconstructing captures, as a batch's task."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fastps.batch.paths import located
+from fastps.batch.resume import weights_checksum
+from fastps.batch.task import Allowance, Report, Survey
+from fastps.errors import InputError
+from fastps.io.capture_options import CaptureOptions
+from fastps.io.discovery import find_captures
+from fastps.io.survey import CaptureFiles, survey_capture
+from fastps.stereo.methods import DEFAULT_METHOD, LEARNED, METHODS
+from fastps.stereo.output_options import OutputOptions
+
+if TYPE_CHECKING:
+    from fastps.io.capture import Capture
+
+_PATH_OPTIONS = ("lights", "positions", "intensities", "mask", "dark", "white")
+_NETWORK_BYTES = 300 * 10**6
+_RESULT_BYTES_A_PIXEL = 80
+_MOST_BAND_BYTES = 300 * 10**6
+_HEIGHT_BYTES_A_PIXEL = 100
+
+
+@dataclass(frozen=True)
+class Reconstruct:
+    """A `Task`. Its paths are made absolute, since a cluster's workers have working folders of their own."""
+
+    reading: CaptureOptions = field(default_factory=CaptureOptions)
+    writing: OutputOptions = field(default_factory=OutputOptions)
+    method: str = DEFAULT_METHOD
+    weights: Path | None = None
+    flat: bool = False
+    screen: bool = True
+
+    noun = "capture"
+
+    def __post_init__(self) -> None:
+        if self.method not in METHODS:
+            raise InputError(f"method: {self.method!r} is not one of {', '.join(METHODS)}")
+        if self.weights and self.method not in LEARNED:
+            raise InputError(f"{self.weights}: the method {self.method} takes no weights")
+        given = {name: getattr(self.reading, name) for name in _PATH_OPTIONS}
+        absolute: dict[str, Any] = {name: located(path) for name, path in given.items() if path}
+        pixel_size = self.reading.pixel_size or self.writing.pixel_size
+        object.__setattr__(self, "reading", replace(self.reading, pixel_size=pixel_size, **absolute))
+        object.__setattr__(self, "writing", replace(self.writing, pixel_size=pixel_size))
+        object.__setattr__(self, "weights", self.weights and located(self.weights))
+
+    @property
+    def gains_from_gpu(self) -> bool:
+        return self.method in LEARNED
+
+    def find(self, given: Path) -> dict[Path, Path]:
+        places = {}
+        for found in find_captures(given, self.reading) or [given]:
+            name = Path(given.name or "root") if found == given else found.relative_to(given)
+            places[found] = name.with_suffix("") if found.is_file() else name
+        return places
+
+    def settings(self) -> dict[str, Any]:
+        return {
+            "method": self.method,
+            "weights": weights_checksum(self.method, self.weights) if self.method in LEARNED else None,
+            "flat": self.flat,
+            "screen": self.screen,
+            "reading": self.reading,
+            "writing": self.writing,
+        }
+
+    def files(self, source: Path) -> CaptureFiles:
+        return survey_capture(source, self.reading)
+
+    def load_readers(self) -> None:
+        for module in ("fastps.io.capture", "fastps.io.results", "imagecodecs"):
+            import_module(module)
+
+    def survey(self, files: CaptureFiles, folder: Path) -> Survey:
+        from fastps.io.results import check_destination
+
+        header = files.header()
+        self.writing.check_size(header.height, header.width)
+        check_destination(folder, self.writing.files, files.inputs)
+        pixels = header.height * header.width
+        working = min(pixels * _RESULT_BYTES_A_PIXEL, _MOST_BAND_BYTES) + 4 * header.nbytes // header.count
+        working += _NETWORK_BYTES * (self.method in LEARNED)
+        working += pixels * _HEIGHT_BYTES_A_PIXEL * self.writing.needs_height
+        kind = files.lights.tobytes() if self.method in LEARNED and not files.near else None
+        return Survey(pixels, header.nbytes, working, kind)
+
+    def read(self, files: CaptureFiles, allowance: Allowance, threads: int) -> "Capture":
+        from fastps.io.capture import read_capture
+
+        return read_capture(files, memory=allowance.stored_bytes, scratch=allowance.scratch, threads=threads)
+
+    def prepare(self, device: str) -> None:
+        from fastps.stereo.reconstruction import Reconstructor
+
+        import_module("fastps.stereo.outputs")
+        Reconstructor([[1, 0, 1], [-1, 1, 1], [-1, -1, 1]], **self._solving(device))
+
+    def compute(
+        self, contents: Sequence["Capture"], device: str, memory: int, progress: Callable[[float], None]
+    ) -> list[Iterable[Any]]:
+        from fastps.stereo.reconstruction import Reconstructor
+
+        solve = Reconstructor.for_capture(contents[0], **self._solving(device))
+        if len(contents) == 1:
+            return [solve.in_bands(contents[0], memory, progress=progress)]
+        return [[(slice(0, len(result.normals)), result)] for result in solve.together(contents)]
+
+    def write(
+        self, folder: Path, content: "Capture", parts: Iterable[Any], report: Mapping[str, Any], threads: int
+    ) -> Report:
+        from fastps.stereo.outputs import write_reconstruction
+
+        facts = {**report, "input": str(content)}
+        return write_reconstruction(
+            folder, content, parts, self.writing, facts, weights=self.weights, threads=threads
+        )
+
+    def _solving(self, device: str) -> dict[str, Any]:
+        names = ("method", "weights", "flat", "screen")
+        return {name: getattr(self, name) for name in names} | {"device": device}

@@ -1,0 +1,87 @@
+"""A batch on a Dask cluster whose workers see the same files: one Dask task an input."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
+from queue import Empty, SimpleQueue
+from typing import Any
+
+from fastps.batch import steps
+from fastps.batch.outcome import Job, Outcome
+from fastps.batch.resources import RESERVED_BYTES, Resources
+from fastps.batch.task import Task
+from fastps.errors import InputError
+
+try:
+    import distributed
+except ImportError as error:
+    raise InputError("a scheduler needs Dask: pip install 'fastps[cluster]'") from error
+
+
+class Cluster:
+    """Used as `Pipeline` is."""
+
+    def __init__(self, task: Task, settings: Any, jobs: Sequence[Job], resources: Resources) -> None:
+        self._task, self._settings, self._jobs, self._resources = task, settings, jobs, resources
+        self._client: distributed.Client | None = None
+        self._submitted: dict[distributed.Future, Job] = {}
+        self._finished: SimpleQueue[distributed.Future] = SimpleQueue()
+
+    def start(self) -> None:
+        address = self._resources.scheduler
+        try:
+            self._client = distributed.Client(address, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(f"scheduler {address}: cannot connect: {error}") from error
+        work = partial(process, self._task, self._settings, self._resources)
+        futures = self._client.map(work, self._jobs, pure=False, key="fastps")
+        self._submitted = dict(zip(futures, self._jobs, strict=True))
+        for future in futures:
+            future.add_done_callback(self._finished.put)
+
+    def take(self, seconds: float) -> Outcome | None:
+        try:
+            future = self._finished.get(timeout=seconds)
+        except Empty:
+            return None
+        job = self._submitted.pop(future)
+        try:
+            return future.result()
+        except Exception as error:  # it has killed several workers, or the scheduler is gone
+            return job.failed(error)
+        finally:
+            future.release()
+
+    def under_way(self) -> list[tuple[float, int]]:
+        return []
+
+    def close(self) -> None:
+        """The scheduler drops a departed client's tasks. Those that are running finish."""
+        if self._client:
+            self._client.close()
+
+
+def process(task: Task, settings: Any, resources: Resources, job: Job) -> Outcome:
+    """On a worker, whose threads each take one core unless told otherwise, and share its memory."""
+    from fastps.devices import list_devices, use_threads
+
+    worker = distributed.get_worker()
+    resources = replace(resources, threads=resources.threads or 1)
+    if bound := resources.memory or worker.memory_manager.memory_limit:
+        # Dask pauses a worker at 80% of its limit.
+        bound = resources.memory or min(int(bound * 0.7), 4 * 10**9 * worker.state.nthreads)
+        shared = min(RESERVED_BYTES, bound)
+        resources = replace(resources, memory=shared + (bound - shared) // worker.state.nthreads)
+
+    def pace() -> int:
+        use_threads(resources.cores)
+        return resources.cores
+
+    try:
+        device = list_devices(resources.device, gpus=task.gains_from_gpu)[0]
+        work = steps.survey(task, job, settings, resources.allowance)
+        steps.read(task, work, resources.cores)
+    except Exception as error:
+        return job.failed(error)
+    return next(steps.finish(task, [work], steps.Lane(device, nullcontext(), pace)))

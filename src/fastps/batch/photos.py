@@ -1,0 +1,133 @@
+"""Decomposing photos, as a batch's task."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fastps.batch.paths import located
+from fastps.batch.resume import weights_checksum
+from fastps.batch.task import Allowance, Report, Survey
+from fastps.errors import InputError
+from fastps.io.names import PHOTO_SUFFIXES
+from fastps.io.reports import read_report
+from fastps.io.selection import DECOMPOSITION_FILES, select_files
+
+if TYPE_CHECKING:
+    from fastps.io.photos import Photo
+
+_NETWORK_BYTES = 250 * 10**6
+_RESULT_BYTES_A_PIXEL = 80
+
+
+@dataclass(frozen=True)
+class PhotoFiles:
+    photo: Path
+    mask: Path | None
+
+    @property
+    def inputs(self) -> list[Path]:
+        return [self.photo, self.mask] if self.mask else [self.photo]
+
+
+@dataclass(frozen=True)
+class Decompose:
+    """A `Task`. Its paths are made absolute, since a cluster's workers have working folders of their own."""
+
+    mask: Path | None = None
+    curve: str | None = None
+    weights: Path | None = None
+    outputs: Iterable[str] = DECOMPOSITION_FILES
+
+    noun = "photo"
+    gains_from_gpu = True
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "mask", self.mask and located(self.mask))
+        object.__setattr__(self, "weights", self.weights and located(self.weights))
+        object.__setattr__(self, "outputs", select_files(self.outputs, DECOMPOSITION_FILES))
+
+    def find(self, given: Path) -> dict[Path, Path]:
+        found = [path for path in _photos_under(given) if path != self.mask]
+        alone = Path(given.name or "root") if given.is_dir() else Path(given.stem)
+        return {path: path.relative_to(given).with_suffix("") for path in found} or {given: alone}
+
+    def settings(self) -> dict[str, Any]:
+        return vars(self) | {"weights": weights_checksum("glosh", self.weights)}
+
+    def files(self, source: Path) -> PhotoFiles:
+        if source.is_dir():
+            raise InputError(f"{source}: holds no JPEG, PNG or TIFF photo")
+        return PhotoFiles(source, self.mask)
+
+    def load_readers(self) -> None:
+        for module in ("fastps.io.photos", "fastps.io.results", "imagecodecs"):
+            import_module(module)
+        self._curve()
+
+    def survey(self, files: PhotoFiles, folder: Path) -> Survey:
+        from fastps.io.images import read_header
+        from fastps.io.results import check_destination
+
+        header = read_header(files.photo)
+        check_destination(folder, self.outputs, files.inputs)
+        pixels = header.height * header.width
+        return Survey(
+            pixels,
+            pixels * header.channels * header.dtype.itemsize,
+            _NETWORK_BYTES + pixels * _RESULT_BYTES_A_PIXEL,
+        )
+
+    def read(self, files: PhotoFiles, allowance: Allowance, threads: int) -> "Photo":
+        from fastps.io.photos import read_photo
+
+        return read_photo(files.photo, mask=files.mask, curve=self._curve())
+
+    def prepare(self, device: str) -> None:
+        from fastps.devices import choose_device
+        from fastps.intrinsic.inference import load_network
+
+        import_module("fastps.intrinsic.outputs")
+        load_network(self.weights, choose_device(device))
+
+    def compute(
+        self, contents: Sequence["Photo"], device: str, memory: int, progress: Callable[[float], None]
+    ) -> list[Iterable[Any]]:
+        from fastps.intrinsic.decomposition import decompose
+
+        return [
+            [decompose(each.linear(), each.mask, weights=self.weights, device=device)] for each in contents
+        ]
+
+    def write(
+        self, folder: Path, content: "Photo", parts: Iterable[Any], report: Mapping[str, Any], threads: int
+    ) -> Report:
+        from fastps.intrinsic.outputs import write_decomposition
+        from fastps.stereo.report import describe_weights
+
+        facts = {
+            **report,
+            "input": str(content),
+            "curve": str(content.curve),
+            "masked": content.mask is not None,
+            "weights": describe_weights("glosh", self.weights),
+        }
+        (decomposition,) = parts
+        return write_decomposition(folder, decomposition, facts, self.outputs, threads=threads)
+
+    def _curve(self) -> Any:
+        from fastps.io.curves import parse_curve
+
+        return parse_curve(self.curve) if self.curve else None
+
+
+def _photos_under(root: Path) -> Iterator[Path]:
+    """The visible photos at any depth, but for the files of results."""
+    for folder, subfolders, names in os.walk(root):
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+        written = (read_report(Path(folder)) or {}).get("files", ())
+        for name in sorted(names):
+            if name.lower().endswith(PHOTO_SUFFIXES) and not name.startswith(".") and name not in written:
+                yield Path(folder, name)

@@ -1,0 +1,79 @@
+"""The hardware that a batch may use. None of it changes a result."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from fastps.batch.task import Allowance, Survey
+from fastps.errors import InputError
+
+RESERVED_BYTES = 400 * 10**6  # Python, PyTorch and the model
+_DEFAULT_BYTES, _DEFAULT_BYTES_A_LANE = 2 * 10**9, 600 * 10**6
+_MAX_LANES = 8  # more would wait for Python's interpreter lock
+_SIZE = re.compile(r"(\d+\.?\d*|\.\d+) *([KMGT])(I?)B?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Resources:
+    """See `fastps.reconstruct_many`. What is None is chosen by the machine that does the work."""
+
+    memory: int | None = None
+    scratch: Path | None = None
+    threads: int | None = None
+    device: str | None = None
+    scheduler: str | None = None
+
+    @classmethod
+    def of(
+        cls,
+        memory: int | str | None = None,
+        scratch: str | Path | None = None,
+        threads: int | None = None,
+        device: object = None,
+        scheduler: str | None = None,
+    ) -> "Resources":
+        """From values as users give them."""
+        if threads is not None and threads < 1:
+            raise InputError(f"threads: expected one or more, not {threads}")
+        return cls(
+            parse_size(memory) if isinstance(memory, str) else memory,
+            None if scratch is None else Path(scratch).absolute(),
+            threads,
+            None if device is None else str(device),
+            scheduler,
+        )
+
+    @property
+    def cores(self) -> int:
+        """The threads to keep busy. Like PyTorch, it heeds OMP_NUM_THREADS and a job's share of a node."""
+        if self.threads:
+            return self.threads
+        if (asked := os.environ.get("OMP_NUM_THREADS", "")).isdecimal() and int(asked):
+            return int(asked)
+        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+    @property
+    def lanes(self) -> int:
+        """How many inputs are computed side by side."""
+        return min(self.cores, _MAX_LANES)
+
+    @property
+    def usable_bytes(self) -> int:
+        """What the inputs in flight may take together."""
+        default = max(_DEFAULT_BYTES, _DEFAULT_BYTES_A_LANE * self.lanes)
+        bound = default if self.memory is None else self.memory
+        return max(bound - RESERVED_BYTES, bound // 8)
+
+    def allowance(self, survey: Survey) -> Allowance:
+        """All that an input needs, if that fits. Otherwise the whole bound, which makes it run alone."""
+        working = min(survey.working_bytes, self.usable_bytes)
+        return Allowance(min(survey.stored_bytes, self.usable_bytes - working), working, self.scratch)
+
+
+def parse_size(text: str) -> int:
+    """Bytes from text such as "500M", "1.5GB" or "8 GiB". A bare number is ambiguous."""
+    if not (match := _SIZE.fullmatch(text.strip())):
+        raise InputError(f"memory: expected a size with its unit, such as 800M or 4G, not {text!r}")
+    number, prefix, binary = match.groups()
+    return int(float(number) * (1024 if binary else 1000) ** ("KMGT".index(prefix.upper()) + 1))
