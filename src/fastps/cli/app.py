@@ -10,6 +10,7 @@ import typer
 
 import fastps
 from fastps.cli import train
+from fastps.cli.calibrate import calibrate
 from fastps.cli.console import complain, say
 from fastps.cli.decompose import decompose
 from fastps.cli.demo import demo
@@ -22,7 +23,7 @@ from fastps.errors import InputError
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for command in (demo, reconstruct, decompose, relight, evaluate):
+for command in (demo, reconstruct, calibrate, decompose, relight, evaluate):
     app.command()(command)
 train.app.command("glosh")(train_glosh)
 app.add_typer(train.app, name="train")

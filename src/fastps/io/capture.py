@@ -42,7 +42,7 @@ class Capture:
 
     @cached_property
     def images(self) -> np.ndarray:
-        """(K, H, W) or (K, H, W, 3) float32: linear light, less the dark frame, divided by the intensities."""
+        """(K, H, W) or (K, H, W, 3) float32: linear light, less the dark frame, over the intensities."""
         images = self.stored_curve.to_linear(self.stored_images)
         if self.dark is not None:
             images -= self.stored_curve.to_linear(self.dark)

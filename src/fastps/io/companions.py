@@ -29,7 +29,7 @@ class Companions:
         self.subject: set[Token] = set(tokens(frames[0].name)).intersection(*(tokens(f.name) for f in frames))
 
     def mask(self) -> Path | None:
-        """The subject's mask. In a folder of several captures, a mask with another name is another subject's."""
+        """The subject's mask. In a folder of several captures, it must have the subject's name or none."""
         masks = [file for file in self._masks() if not self._shows_ball(file)]
         own = [file for file in masks if self._extra_words(file) <= {"mask"}]
         if own:

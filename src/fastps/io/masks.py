@@ -14,22 +14,26 @@ _SIDE = 400  # pixels along the longer side at which outlines are compared
 
 def read_frame_mask(path: Path, frames: np.ndarray, orientations: Iterable[int]) -> np.ndarray:
     """A mask file as (H, W) booleans in the orientation of the stored (K, H, W, C) frames."""
+    turns = read_mask_turns(path, frames.shape[1:3], orientations)
+    return np.ascontiguousarray(turns[_best_outline(turns, frames)])
+
+
+def read_mask_turns(path: Path, size: tuple[int, ...], orientations: Iterable[int]) -> list[np.ndarray]:
+    """The ways in which a mask may lie on stored frames of this (H, W): as stored, then turned back."""
     image = read_image(path)
     mask = mask_of(image)
     if not mask.any():
         raise InputError(f"{path}: the mask is empty")
     shown = upright(mask, image.orientation)
     turned = [as_stored(shown, code) for code in sorted(orientations) if code != image.orientation]
-    fitting = [each for each in (mask, *turned) if each.shape == frames.shape[1:3]]
-    if not fitting:
-        height, width = frames.shape[1:3]
-        raise InputError(
-            f"{path}: is {mask.shape[1]} x {mask.shape[0]}, but the images are {width} x {height}"
-        )
-    return np.ascontiguousarray(fitting[best_outline(fitting, frames)])
+    if fitting := [each for each in (mask, *turned) if each.shape == size]:
+        return fitting
+    raise InputError(
+        f"{path}: is {mask.shape[1]} x {mask.shape[0]}, but the images are {size[1]} x {size[0]}"
+    )
 
 
-def best_outline(masks: list[np.ndarray], frames: np.ndarray) -> int:
+def _best_outline(masks: list[np.ndarray], frames: np.ndarray) -> int:
     """Which mask's outline runs along the frames' edges: the first, unless another does so clearly better.
 
     Size cannot tell a half turn, nor any turn of a square.

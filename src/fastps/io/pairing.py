@@ -59,7 +59,8 @@ def pair_with_folder(rows: LightRows, folder: Folder, origin: Path | None) -> Pa
         )
         listed = f" ({some(frames)})" if frames else ""
         raise InputError(
-            f"{rows.source}: has {count} lights, but {folder.path} has {len(frames)} images{listed}{unmatched}"
+            f"{rows.source}: has {count} lights, but {folder.path} has {len(frames)} images"
+            f"{listed}{unmatched}"
         )
     return _paired(rows, [Frame(folder.path / name) for name in frames], notes)
 

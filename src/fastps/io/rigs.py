@@ -21,7 +21,7 @@ class NearLights:
     Args:
         positions: (K, 3), in any unit.
         pixel_size: the width of a pixel on the surface, in the same unit.
-        axes: (K, 3) or (3,), the direction in which each light points; by default they shine evenly all round.
+        axes: (K, 3) or (3,), where each light points; by default they shine evenly all round.
         falloff: the exponent, one for all or (K,); 1 is a bare LED. It needs `axes`.
 
     Example:

@@ -1,5 +1,6 @@
 """Where a set of shots is: in a folder, in a folder below it, or in one file."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -7,8 +8,9 @@ from pathlib import Path
 from fastps.errors import InputError
 from fastps.io.folders import NAMES_FILE, Folder, list_folder
 from fastps.io.light_files import LightRows
-from fastps.io.names import STACK_SUFFIXES, fold, some
-from fastps.io.pairing import Pairing, look_up, pair_with_folder, pair_with_stack
+from fastps.io.names import STACK_SUFFIXES, fold, in_sequence, series, some
+from fastps.io.pairing import Frame, Pairing, look_up, pair_with_folder, pair_with_stack
+from fastps.io.tables import read_lines
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,31 @@ class Shots:
     @property
     def folders(self) -> list[Folder]:
         return [self.folder] if self.folder.path == self.home.path else [self.folder, self.home]
+
+    def listing(self) -> LightRows | None:
+        """The names in filenames.txt, as rows that have no lights yet."""
+        file = next(filter(None, (folder.file(NAMES_FILE) for folder in self.folders)), None)
+        if file is None or self.stack:
+            return None
+        lines = {number: name for number, line in read_lines(file) if (name := line.strip("\"',;\t "))}
+        if not lines:
+            raise InputError(f"{file}: names no images")
+        listing = LightRows(str(file), [], [f"line {number}" for number in lines], list(lines.values()))
+        if not self.are_named_in(listing):
+            raise InputError(f"{file}, line {min(lines)}: there is no image {lines[min(lines)][:200]!r}")
+        return listing
+
+    def frames_without_lights(self) -> tuple[list[Frame], list[str]]:
+        """The frames of a folder where no count of lights tells strays from them, and the strays."""
+        if listing := self.listing():
+            return list(self.pair(listing).frames.values()), []
+        if not self.images.has_frames:
+            raise self.no_frames()
+        names, strays = list(self.images.frames), []
+        largest, *others = series(names)
+        if not in_sequence(names) and len(largest) >= 3 and all(len(group) < 3 for group in others):
+            names, strays = largest, [name for group in others for name in group]
+        return [Frame(self.folder.path / name) for name in names], strays
 
     def pair(self, rows: LightRows) -> Pairing:
         if self.stack:
@@ -45,8 +72,11 @@ class Shots:
         return InputError(f"{self.path}: has {len(self.images.frames)} images; at least 3 are needed")
 
 
-def locate_shots(path: Path, pattern: str | None = None) -> Shots:
-    """The shots at a path. A `pattern` such as "raw/*.dng" tells which files of a folder they are."""
+def locate_shots(path: Path, pattern: str | None = None, *, but: Iterable[str | Path | None] = ()) -> Shots:
+    """The shots at a path. A `pattern` such as "raw/*.dng" tells which files of a folder they are.
+
+    The files in `but`, such as a mask that the user named, are never among them.
+    """
     if not path.is_dir():
         if not path.exists():
             raise InputError(f"{path}: no such folder or file")
@@ -58,9 +88,11 @@ def locate_shots(path: Path, pattern: str | None = None) -> Shots:
     home = list_folder(path)
     below, _, wanted = (pattern or "").replace("\\", "/").rpartition("/")
     folder = list_folder(path / below) if below else home.frames_folder()
-    images = folder
+    named = [Path(file) for file in but if file and Path(file).name in folder.images]
+    others = {file.name for file in named if file.parent.resolve() == folder.path.resolve()}
+    images = replace(folder, images=tuple(n for n in folder.images if n not in others)) if others else folder
     if wanted:
-        images = replace(folder, images=tuple(n for n in folder.images if fnmatchcase(fold(n), fold(wanted))))
+        images = replace(folder, images=tuple(n for n in images.images if fnmatchcase(fold(n), fold(wanted))))
         if not images.images:
             raise InputError(f"{folder.path}: no image matches {wanted!r}")
     stacks = [] if images.has_frames or home.file(NAMES_FILE) else images.possible_stacks

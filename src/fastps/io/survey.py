@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from fastps.errors import InputError
 from fastps.io.capture_options import CaptureOptions
 from fastps.io.companions import Companions
-from fastps.io.folders import NAMES_FILE, Folder, list_folder
+from fastps.io.folders import Folder, list_folder
 from fastps.io.light_files import (
     LightRows,
     angle_rows,
@@ -25,7 +25,6 @@ from fastps.io.names import shooting_order, some
 from fastps.io.pairing import Frame, Pairing, match_names
 from fastps.io.shots import Shots, locate_shots
 from fastps.io.subsets import chosen_frames
-from fastps.io.tables import read_lines
 
 if TYPE_CHECKING:
     import numpy as np
@@ -106,9 +105,8 @@ def survey_capture(path: str | Path, options: CaptureOptions | None = None) -> C
         InputError: naming the file and line, if anything is missing, ambiguous or inconsistent.
     """
     path, options = Path(path), options or CaptureOptions()
-    shots = locate_shots(path, options.frames)
-    names_file = next(filter(None, (folder.file(NAMES_FILE) for folder in shots.folders)), None)
-    listing = _read_listing(names_file) if names_file and not shots.stack else None
+    shots = locate_shots(path, options.frames, but=(options.mask, options.dark))
+    listing = shots.listing()
     if not (shots.stack or listing or shots.folder.frames):
         raise shots.no_frames()
     candidates, rig_folder = _light_candidates(shots, options)
@@ -201,11 +199,6 @@ def _positions(file: Path, options: CaptureOptions) -> LightRows:
     return read_position_rows(file)
 
 
-def _read_listing(file: Path) -> LightRows:
-    lines = [(number, name) for number, line in read_lines(file) if (name := line.strip("\"',;\t "))]
-    return LightRows(str(file), [], [f"line {number}" for number, _ in lines], [name for _, name in lines])
-
-
 def _paired(rows: LightRows, shots: Shots, listing: LightRows | None) -> tuple[LightRows, Pairing]:
     """The rows, with the listing's names if they have none that fit, and their frames."""
     if listing is None or shots.are_named_in(rows):
@@ -215,9 +208,7 @@ def _paired(rows: LightRows, shots: Shots, listing: LightRows | None) -> tuple[L
         raise InputError(
             f"{rows.source}: has {len(rows.vectors)} lights, but {listing.source} has {len(names)} images"
         )
-    if not shots.are_named_in(listing):
-        raise InputError(f"{listing.source}, {listing.places[0]}: there is no image {names[0][:200]!r}")
-    return replace(rows, names=names), shots.pair(replace(listing, vectors=rows.vectors))
+    return replace(rows, names=names), shots.pair(listing)
 
 
 def _agreed(candidates: list[tuple[LightRows, Pairing]]) -> tuple[LightRows, Pairing]:

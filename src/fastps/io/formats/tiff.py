@@ -40,7 +40,8 @@ def open_file(file: BinaryIO, path: Path, stack: int | None) -> Opened:
         page = pages[0 if planes else number]
         if (page.shape, page.dtype, page.photometric) != (first.shape, first.dtype, model):
             raise InputError(
-                f"{path}: page {number + 1} is {page.shape} {page.dtype}, but page 1 is {first.shape} {first.dtype}"
+                f"{path}: page {number + 1} is {page.shape} {page.dtype}, "
+                f"but page 1 is {first.shape} {first.dtype}"
             )
         if max(np.add(page.dataoffsets, page.databytecounts)) > tiff.filehandle.size:
             raise InputError(f"{path}: the TIFF is truncated")
