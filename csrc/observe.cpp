@@ -1,8 +1,8 @@
 // What the stereo networks see of each pixel, in two passes over its lights; `observe` in
 // stereo/networks/observations.py specifies it.
+#include "lights.h"
 #include "parallel.h"
 #include "registry.h"
-#include "vector_math.h"
 
 namespace fastps::FASTPS_ISA {
 namespace {
@@ -13,9 +13,10 @@ constexpr int kVectors = 64 / kWidth;  // a block's; its values stay in the cach
 constexpr float kTiny = 1e-12f, kBrightest = 1e6f;
 
 // One capture's tensors, each starting at a block's first pixel.
-template <int C>
+template <int C, bool kNear>
 struct Block {
-  const float *images, *brightness, *lights;
+  const float *images, *brightness;
+  Lights<kNear> lights;
   float *grey, *tint, *summary;
   int64_t light_count, pixels, valid;
 
@@ -52,9 +53,10 @@ struct Block {
 
     V moments[kVectors][9] = {};
     for (int64_t k = 0; k < light_count; ++k) {
-      const float x = lights[3 * k], y = lights[3 * k + 1], z = lights[3 * k + 2];
-      const float products[6] = {x * x + 2e-5f, y * y + 2e-5f, z * z + 2e-5f, x * y, x * z, y * z};
       for (int v = 0; v < vectors; ++v) {
+        const auto light = lights.from(v * kWidth)[k];
+        const auto [x, y, z] = light;
+        const std::array products = {x * x + 2e-5f, y * y + 2e-5f, z * z + 2e-5f, x * y, x * z, y * z};
         const V mean = read(k, v, colour), value = mean / scale[v];
         V along{};
         for (int c = 0; c < C; ++c) along += colour[c] * axis[v][c];
@@ -63,7 +65,7 @@ struct Block {
         write(tint, k, v, along > -2 ? (along < 2 ? along : 2) : -2);
         const V lit = value / (value + 0.15f), weight = lit * lit / (1 + value * value) + 1e-3f;
         for (int i = 0; i < 6; ++i) moments[v][i] += products[i] * weight;
-        for (int i = 0; i < 3; ++i) moments[v][6 + i] += lights[3 * k + i] * weight * value;
+        for (int i = 0; i < 3; ++i) moments[v][6 + i] += light[i] * weight * value;
       }
     }
     for (int v = 0; v < vectors; ++v)
@@ -75,32 +77,35 @@ struct Block {
   }
 };
 
-// All contiguous: grey and tint (B, K, P); summary (B, 11, P); images (B, K, C, P); brightness (B, K).
+// All contiguous: grey and tint (B, K, P); summary (B, 11, P); images (B, K, C, P); brightness (B, K);
+// lights (B, K, 3) or (B, K, 3, P).
 void observe(const Tensor& grey, const Tensor& tint, const Tensor& summary, const Tensor& images,
              const Tensor& brightness, const Tensor& lights) {
   const int64_t batch = images.shape[0], count = images.shape[1], pixels = images.shape[3];
-  require(brightness.numel() == batch * count && lights.numel() == batch * count * 3,
+  const bool is_near = lights.ndim == 4;
+  require(brightness.numel() == batch * count && lights.numel() == batch * count * 3 * (is_near ? pixels : 1),
           "expected one light an image");
   require(images.shape[2] == 1 || images.shape[2] == 3, "expected grey or RGB images");
   const int64_t blocks = ceil_div(pixels, kVectors * kWidth);
-  const auto run = [&]<int C>() {
+  const auto run = [&]<int C, bool kNear>() {
     parallel_for(batch * blocks, count * C * kVectors * kWidth, [&](int64_t begin, int64_t end) {
       for (int64_t index = begin; index < end; ++index) {
         const int64_t b = index / blocks, first = index % blocks * kVectors * kWidth, at = b * count * pixels;
-        Block<C>{images.data<float>() + at * C + first,
-                 brightness.data<float>() + b * count,
-                 lights.data<float>() + b * count * 3,
-                 grey.data<float>() + at + first,
-                 tint.data<float>() + at + first,
-                 summary.data<float>() + b * 11 * pixels + first,
-                 count,
-                 pixels,
-                 pixels - first}
+        Block<C, kNear>{images.data<float>() + at * C + first,
+                        brightness.data<float>() + b * count,
+                        Lights<kNear>::of(lights, b, first),
+                        grey.data<float>() + at + first,
+                        tint.data<float>() + at + first,
+                        summary.data<float>() + b * 11 * pixels + first,
+                        count,
+                        pixels,
+                        pixels - first}
             .run();
       }
     });
   };
-  images.shape[2] == 1 ? run.operator()<1>() : run.operator()<3>();
+  if (images.shape[2] == 1) return is_near ? run.operator()<1, true>() : run.operator()<1, false>();
+  is_near ? run.operator()<3, true>() : run.operator()<3, false>();
 }
 
 FASTPS_KERNEL(observe);

@@ -1,9 +1,9 @@
 // The refining network's per-observation stage; fastps/stereo/pooling/reference.py specifies it.
 // Features are computed with one pixel a lane, the two layers with one unit a lane, and nothing but the
 // pooled codes leaves the first-level cache.
+#include "lights.h"
 #include "parallel.h"
 #include "registry.h"
-#include "vector_math.h"
 
 namespace fastps::FASTPS_ISA {
 namespace {
@@ -16,20 +16,21 @@ constexpr int kParts = kWidth / kLanes<float>;
 constexpr int kRows = (kVectorBytes == 64 ? 16 : 8) / kParts;  // pixels whose sums fill half the registers
 
 // A vector of pixels under one rig, and what their observations share.
+template <bool kNear>
 struct Block {
-  const float *grey, *tint, *lights;
+  const float *grey, *tint;
+  Lights<kNear> lights;
   int64_t light_count, stride, valid;
   V x, y, z, cos, sin, albedo;
-  float mean_x, mean_y;
+  typename Lights<kNear>::Component mean_x{}, mean_y{};
 
   FASTPS_INLINE void fit(const float* normals) {
     x = load(normals, valid), y = load(normals + stride, valid), z = load(normals + 2 * stride, valid);
     const V leaning = x + 1e-6f, inverse = 1 / root(leaning * leaning + y * y + 1e-20f);
     cos = leaning * inverse, sin = y * inverse;
     V shown{}, expected{};
-    mean_x = mean_y = 0;
     for (int64_t k = 0; k < light_count; ++k) {
-      const float* light = lights + 3 * k;
+      const auto light = lights[k];
       const V value = load(grey + k * stride, valid);
       const V lit = larger(light[0] * x + light[1] * y + light[2] * z, V{});
       const V trust = lit / (1 + value * value);
@@ -37,17 +38,17 @@ struct Block {
       mean_x += light[0], mean_y += light[1];
     }
     albedo = (shown + 1e-3f) / (expected + 1e-3f);
-    mean_x /= light_count, mean_y /= light_count;
+    mean_x /= float(light_count), mean_y /= float(light_count);
   }
 
   FASTPS_INLINE const float* describe(int64_t k, float (*features)[kPixels]) const {
     // Lights lie too far apart in memory for the hardware to foresee the next block's reads.
     __builtin_prefetch(grey + k * stride + 16);
     __builtin_prefetch(tint + k * stride + 16);
-    const float light_x = lights[3 * k], light_y = lights[3 * k + 1], light_z = lights[3 * k + 2];
+    const auto [light_x, light_y, light_z] = lights[k];
     const V value = load(grey + k * stride, valid);
     const V facing = light_x * x + light_y * y + light_z * z;
-    const V toward_half = (facing + z) * (1 / __builtin_sqrtf(2.001f + 2 * light_z));
+    const V toward_half = (facing + z) * (1 / root(2.001f + 2 * light_z));
     const V predicted = albedo * larger(facing, V{}), error = value - predicted;
     const V residual = error / (larger(error, -error) + 0.1f * (value + predicted) + 0.01f);
     const V listed[kFeatures] = {
@@ -61,7 +62,7 @@ struct Block {
         6 * residual * ((light_x - mean_x) * cos + (light_y - mean_y) * sin),
         6 * residual * ((light_y - mean_y) * cos - (light_x - mean_x) * sin),
         2 * load(tint + k * stride, valid),
-        splat<float>(3 * light_z - 2),
+        3 * light_z - 2 - V{},
         3 * z - 2,
     };
     for (int f = 0; f < kFeatures; ++f) store(features[f], listed[f]);
@@ -119,8 +120,9 @@ struct Shares {
   Units first[kPadded], second[kWidth], bias;
 };
 
+template <bool kNear>
 struct Network {
-  const Block& block;
+  const Block<kNear>& block;
   const float *first, *second, *bias;  // the weights are (inputs, kWidth)
   Units query[kPixels] = {}, hidden[kPixels] = {}, total[kPixels] = {}, peak[kPixels] = {};
   alignas(64) float features[kPadded][kPixels] = {};
@@ -175,27 +177,28 @@ struct Network {
 };
 
 // Writes `pooled`; or, given the two gradients to write, reads its gradient there. All tensors are
-// contiguous, and those with a row a pixel may be bfloat16.
+// contiguous, and those with a row a pixel may be bfloat16. Lights are (B, K, 3) or (B, K, 3, P).
 void pool_observations(const Tensor& pooled, const Tensor& grad_query, const Tensor& grad_layers,
                        const Tensor& grey, const Tensor& tint, const Tensor& lights, const Tensor& normals,
                        const Tensor& query, const Tensor& first, const Tensor& second, const Tensor& bias) {
   const int64_t batch = grey.shape[0], count = grey.shape[1], pixels = grey.shape[2];
-  require(tint.numel() == grey.numel() && lights.numel() == batch * count * 3 &&
+  const bool is_near = lights.ndim == 4;
+  require(tint.numel() == grey.numel() && lights.numel() == batch * count * 3 * (is_near ? pixels : 1) &&
               normals.numel() == batch * 3 * pixels && query.numel() == batch * pixels * kWidth &&
               pooled.numel() == 2 * query.numel() && first.numel() == kFeatures * kWidth &&
               second.numel() == kWidth * kWidth && bias.numel() == kWidth,
           "pool_observations: the tensors' sizes disagree");
-  const auto run_block = [&]<class T>(int64_t b, int64_t pixel, Shares& shares) {
-    Block block;
+  const auto run_block = [&]<class T, bool kNear>(int64_t b, int64_t pixel, Shares& shares) {
+    Block<kNear> block;
     block.grey = grey.data<float>() + b * count * pixels + pixel;
     block.tint = tint.data<float>() + b * count * pixels + pixel;
-    block.lights = lights.data<float>() + b * count * 3;
+    block.lights = Lights<kNear>::of(lights, b, pixel);
     block.light_count = count, block.stride = pixels,
     block.valid = std::min<int64_t>(kPixels, pixels - pixel);
     block.fit(normals.data<float>() + b * 3 * pixels + pixel);
 
     const int64_t row = b * pixels + pixel;
-    Network network{block, first.data<float>(), second.data<float>(), bias.data<float>()};
+    Network<kNear> network{block, first.data<float>(), second.data<float>(), bias.data<float>()};
     load_rows(network.query, query.data<T>() + row * kWidth, kWidth, block.valid);
     T* const means = pooled.data<T>() + row * 2 * kWidth;
     if (!grad_query) {
@@ -216,8 +219,12 @@ void pool_observations(const Tensor& pooled, const Tensor& grad_query, const Ten
       Shares shares = {};
       const int64_t b = index / chunks, top = index % chunks * kChunk;
       for (int64_t pixel = top; pixel < std::min(top + kChunk, pixels); pixel += kPixels) {
-        query.dtype == Dtype::kBFloat16 ? run_block.operator()<BFloat16>(b, pixel, shares)
-                                        : run_block.operator()<float>(b, pixel, shares);
+        const auto run = [&]<class T>() {
+          is_near ? run_block.template operator()<T, true>(b, pixel, shares)
+                  : run_block.template operator()<T, false>(b, pixel, shares);
+        };
+        query.dtype == Dtype::kBFloat16 ? run.template operator()<BFloat16>()
+                                        : run.template operator()<float>();
       }
       if (grad_layers)
         std::memcpy(grad_layers.data<float>() + index * sizeof(shares) / sizeof(float), &shares,

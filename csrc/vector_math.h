@@ -15,4 +15,15 @@ FASTPS_INLINE Vec<float> root(Vec<float> v) {
   return v;
 }
 
+FASTPS_INLINE float root(float value) { return __builtin_sqrtf(value); }
+
+// 1 / v to 14 bits or better, which is enough for a weight.
+FASTPS_INLINE Vec<float> rough_inverse(Vec<float> v) {
+#ifdef __AVX512F__
+  return _mm512_maskz_rcp14_ps(0xffff, v);
+#else
+  return 1 / v;
+#endif
+}
+
 }  // namespace fastps::FASTPS_ISA

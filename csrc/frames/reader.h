@@ -1,10 +1,10 @@
-// Stored frames, of any layout, read as planes of linear floats. See stereo/frames.py.
+// Stored frames, of any layout, read as planes of linear floats. See arrays/frames.py.
 #pragma once
 
 #include <algorithm>
 #include <cstring>
 
-#include "../simd.h"
+#include "../vector_math.h"
 #include "triples.h"
 
 namespace fastps::FASTPS_ISA {
@@ -77,11 +77,18 @@ class FrameReader {
     }
   }
 
+  // Scattered pixels of a frame, to (C, length).
+  void gather(int64_t frame, const int64_t* rows, const int64_t* columns, int64_t length,
+              float* target) const {
+    (this->*gather_)(frame, rows, columns, length, target);
+  }
+
  private:
   static constexpr int kPrefetchPixels = 256;
 
   template <class T>
   void choose() {
+    gather_ = &FrameReader::gather_as<T>;
     read_run_ = channels() == 1 ? &FrameReader::read_run<T, 1, false> : &FrameReader::read_run<T, 3, false>;
     if constexpr (std::is_integral_v<T>) {
       if (table_)
@@ -133,10 +140,30 @@ class FrameReader {
     }
   }
 
+  template <class T>
+  void gather_as(int64_t frame, const int64_t* rows, const int64_t* columns, int64_t length,
+                 float* target) const {
+    const int64_t* stride = stored_.stride;
+    for (int c = 0; c < channels(); ++c, target += length) {
+      const T* source = stored_.data<const T>() + frame * stride[0] + c * stride[3];
+      const float scale = scale_[frame * channels() + c];
+      for (int64_t p = 0; p < length; ++p) {
+        const T element = source[rows[p] * stride[1] + columns[p] * stride[2]];
+        if constexpr (std::is_integral_v<T>) {
+          target[p] = (table_ ? table_[element] : element) * scale;
+        } else {
+          const float value = float(to_real(element)) * scale;
+          target[p] = value - value == 0 ? value : 0;
+        }
+      }
+    }
+  }
+
   const Tensor& stored_;
   const float* scale_ = nullptr;
   const float* table_;
   void (FrameReader::*read_run_)(int64_t, int64_t, int64_t, float*, int64_t) const = nullptr;
+  void (FrameReader::*gather_)(int64_t, const int64_t*, const int64_t*, int64_t, float*) const = nullptr;
 };
 
 }  // namespace fastps::FASTPS_ISA

@@ -5,9 +5,9 @@ import pytest
 import torch
 
 import fastps
+from fastps.arrays.frames import Frames
 from fastps.evaluation.metrics import angular_error
 from fastps.stereo import learned
-from fastps.stereo.frames import Frames
 from fastps.stereo.networks import build_network
 from fastps.synth.demo import demo_capture
 from fastps.weights import Record, save_weights

@@ -3,11 +3,11 @@ import doctest
 import numpy as np
 import pytest
 import torch
+from fastps.stereo.solver import Estimate
 
 import fastps
 from fastps.evaluation.metrics import angular_error
 from fastps.stereo import reconstruction
-from fastps.stereo.solver import Estimate
 
 
 def lstsq(*arguments, **options):

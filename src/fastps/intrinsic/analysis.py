@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from fastps.arrays.arguments import as_mask
 from fastps.devices import choose_device
 from fastps.errors import InputError
 from fastps.intrinsic.arrays import as_frame, planar, present
@@ -18,7 +19,6 @@ from fastps.intrinsic.upsampling import Upsampler, rows_near, strips
 from fastps.io.curves import LINEAR, Curve
 from fastps.ops.memory import empty
 from fastps.ops.sh import sh_shade
-from fastps.stereo.arguments import as_mask
 from fastps.vectors import unit
 
 MAX_PIXELS = 1 << 28

@@ -6,11 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fastps.arrays.arguments import as_array
+from fastps.arrays.frames import Frames, share
 from fastps.errors import InputError
 from fastps.io.curves import LINEAR, Curve
 from fastps.ops.memory import empty
-from fastps.stereo.arguments import as_array
-from fastps.stereo.frames import Frames, share
 
 
 def as_linear(value: Any, name: str, device: torch.device) -> Tensor:

@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fastps.arrays.arguments import as_array, as_numbers
 from fastps.devices import choose_device
 from fastps.errors import InputError
 from fastps.intrinsic.arrays import as_linear, channels_last, like, planar, present
 from fastps.ops.sh import project_environment, sh_shade
-from fastps.stereo.arguments import as_array, as_numbers
 
 
 @torch.no_grad()

@@ -1,102 +1,137 @@
-"""Run a trained network over a whole capture, a window at a time."""
+"""Run a trained network over captures, a window at a time."""
 
 import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
+from threading import Lock
+from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from fastps.ops import sliding_window
+from fastps.io.files import reading
 from fastps.ops.memory import keep_heap
-from fastps.stereo.frames import Frames
-from fastps.stereo.networks import load_network
+from fastps.stereo.masks import spread_over
+from fastps.stereo.networks import StereoNet, load_network
+from fastps.stereo.networks.context import Context
+from fastps.stereo.networks.observations import observe
 from fastps.stereo.precision import fastest_precision
-from fastps.stereo.solver import Estimate, Progress
+from fastps.stereo.preparation import Job
+from fastps.stereo.rig import Rig
+from fastps.stereo.windows import Span, blend, cover, pad_to
+from fastps.vectors import unit
+from fastps.weights import shipped_weights
 
 SAMPLES = 1536
-_ALIGNMENT = 4  # the networks' coarsest cells; windows in step with them agree where they overlap
+_LOADING = Lock()
 
 
 class LearnedSolver:
-    @torch.inference_mode(False)  # layers notice changed weights by a counter that inference tensors lack
-    def __init__(self, method: str, lights: Tensor, weights: Path | None = None) -> None:
-        keep_heap()
-        self.network = load_network(method, weights).to(lights.device)
-        self.tile = min(self.network.tile, _affordable_tile(lights))
+    """A network on a device. It holds nothing of any capture, so threads may share it."""
+
+    def __init__(self, method: str, weights: Path | None, device: torch.device) -> None:
+        file = weights or shipped_weights(method)
+        with reading(file, "weights file"):
+            status = file.stat()
+        version = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        with _LOADING:
+            self.network = _network(method, file, version, device)
+        self.device = device
+        self.tile: int | None = None  # by default, what the device affords
         self.overlap = self.network.overlap
         self.precision = fastest_precision
-        self._lights = lights[None]
-        self._rig = self.network.prepare_rig(self._lights)
+
+    def grid(self, job: Job) -> tuple[Span, Span]:
+        return cover(job.mask, job.frames.size, self._largest_tile(job.rig), self.overlap)
+
+    def batch_size(self, job: Job) -> int:
+        """How many of a capture's windows, or of captures as small, the network takes at once."""
+        rows, columns = self.grid(job)
+        area = max(rows.tile * columns.tile, SAMPLES)
+        return 1 if job.rig.near else max(1, self._largest_tile(job.rig) ** 2 // area)
 
     @torch.no_grad()
-    def __call__(self, frames: Frames, mask: Tensor, progress: Progress) -> Estimate:
-        context = self.network.survey(frames.pixels(*spread_over(mask, SAMPLES))[None], self._lights)
-        rows, tile_height = self._span(mask.any(1))
-        columns, tile_width = self._span(mask.any(0))
-        tile = (tile_height, tile_width)
-        inside = _pad_to(mask[rows, columns], rows.stop - rows.start, columns.stop - columns.start)[
-            None, None
-        ]
-        total = inside.numel()
-
-        def predict(masks: Tensor, tile_rows: Tensor, tile_columns: Tensor) -> Tensor:
-            top, left = int(tile_rows[0, 0, 0, 0]), int(tile_columns[0, 0, 0, 0])
-            progress(((top - rows.start) * inside.shape[3] + (left - columns.start) * tile_height) / total)
-            images = _pad_to(
-                frames.region(slice(top, top + tile_height), slice(left, left + tile_width)), *tile
+    def survey(self, jobs: Sequence[Job]) -> Context:
+        """Describe captures of one rig, each from a sample of its pixels."""
+        samples, lights = [], []
+        for job in jobs:
+            places = spread_over(job.mask, job.frames.size, SAMPLES)
+            samples.append(job.frames.pixels(places))
+            lights.append(job.rig.toward(job.frames.size, *places)[0] if job.rig.near else job.rig.lights)
+        with torch.autocast(self.device.type, enabled=False):  # whatever the caller's code runs under
+            return self.network.survey(
+                torch.stack(samples).to(self.device), torch.stack(lights).to(self.device)
             )
-            with self.precision(mask.device):
-                return self.network.predict(images[None], masks[0], self._rig, context)
 
-        # The windows carry their own coordinates, so that frames are only ever read a region at a time.
-        row_of = torch.arange(rows.start, rows.stop, device=mask.device)[:, None].expand_as(inside)
-        column_of = torch.arange(columns.start, columns.stop, device=mask.device).expand_as(inside)
-        stride = (max(1, tile_height - self.overlap), max(1, tile_width - self.overlap))
-        window = torch.outer(*(_fade(length, self.overlap) for length in tile)).to(mask.device)
-        solved = sliding_window(
-            predict, (inside, row_of, column_of), tile, stride, window=window, mask=inside[:, 0], batch_size=1
-        )[0]
-        height, width = mask.shape
-        solved = F.pad(solved, (columns.start, width - columns.stop, rows.start, height - rows.stop))
-        progress(1.0)
-        uncertainty = solved[3].rad2deg() if len(solved) > 3 else None
-        return Estimate(solved[:3], uncertainty, context.log_gains[0].exp())
+    def estimate(
+        self, jobs: Sequence[Job], context: Context, progress: Callable[[float], None], resident: int
+    ) -> Iterator[tuple[slice, Tensor]]:
+        """Rows of captures that share a rig, size and grid, and what `predict` gives there, as (B, N, h, W).
 
-    def _span(self, occupied: Tensor) -> tuple[slice, int]:
-        """The range that equal windows cover along one axis, with no needless overlap, and their size."""
-        first, last = occupied.nonzero()[[0, -1], 0].tolist()
-        length = max(last + 1 - first - self.overlap, 1)
-        count = math.ceil(length / (self.tile - self.overlap))
-        stride = _ALIGNMENT * math.ceil(length / count / _ALIGNMENT)
-        return slice(first, first + count * stride + self.overlap), stride + self.overlap
+        Mapped frames are released before more than about `resident` bytes of them have been read.
+        """
+        rig, size, stored = jobs[0].rig, jobs[0].frames.size, jobs[0].frames.stored
+        rows, columns = grid = self.grid(jobs[0])
+        is_heavy = stored[:, : rows.tile].nbytes > resident
 
+        @torch.no_grad()
+        def predict(owners: list[int], top: int, lefts: list[int], masks: Tensor) -> Tensor:
+            if len(jobs) == 1:
+                along = (lefts[0] - columns.start) / columns.stride / columns.count
+                progress(((top - rows.start) / rows.stride + along) / rows.count)
+            regions = []
+            for owner, left in zip(owners, lefts, strict=True):
+                frames = jobs[owner].frames
+                region = frames.region(slice(top, top + rows.tile), slice(left, left + columns.tile))
+                regions.append(pad_to(region, rows.tile, columns.tile))
+                if is_heavy:
+                    frames.release()
+            images = torch.stack(regions) if regions[1:] else regions[0][None]
+            known = context.select(owners)
+            if rig.near is None:
+                lights = _prepared_rig(self.network, rig, self.device)
+            else:
+                down = torch.arange(top, top + rows.tile, device=self.device)
+                across = torch.arange(lefts[0], lefts[0] + columns.tile, device=self.device)
+                lights = rig.toward(size, down[:, None], across[None])[0].flatten(2)[None]
+                if not self.network.takes_near_lights:
+                    lights = _prepared(self.network, _relight(images, known.brightness, lights))
+            with self.precision(self.device):
+                return self.network.predict(images, masks, lights, known)
 
-def _affordable_tile(lights: Tensor) -> int:
-    """A CPU's windows stay near its caches, a GPU's outweigh their launches, and many lights shrink both."""
-    largest, observations = (272, 1 << 23) if lights.is_cpu else (1040, 1 << 25)
-    return min(largest, math.isqrt(observations // len(lights)))
+        return blend(predict, [job.mask for job in jobs], size, grid, self.batch_size(jobs[0]), self.device)
 
-
-def spread_over(mask: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """The rows and columns of `count` pixels spread evenly over a mask, the same on every call."""
-    ends = mask.sum(1).cumsum(0)
-    order = torch.arange(count, dtype=torch.float64)
-    # Golden-ratio offsets keep the samples from lining up in columns.
-    ranks = ((order + order * (5**0.5 - 1) / 2 % 1) * (int(ends[-1]) / count)).long().to(mask.device)
-    rows = torch.searchsorted(ends, ranks, right=True)
-    along = mask[rows].cumsum(1, dtype=torch.int32)
-    within = ranks - ends[rows] + along[:, -1]
-    return rows, torch.searchsorted(along, within[:, None].int(), right=True)[:, 0]
-
-
-def _pad_to(image: Tensor, height: int, width: int) -> Tensor:
-    if image.shape[-2:] == (height, width):
-        return image
-    return F.pad(image, (0, width - image.shape[-1], 0, height - image.shape[-2]))
+    def _largest_tile(self, rig: Rig) -> int:
+        """A CPU's windows stay near its caches, a GPU's outweigh their launches; many lights shrink both."""
+        largest, observations = (272, 1 << 23) if self.device.type == "cpu" else (1040, 1 << 25)
+        return self.tile or min(self.network.tile, largest, math.isqrt(observations // len(rig)))
 
 
-def _fade(length: int, overlap: int) -> Tensor:
-    """Weights that hand over in the middle of the overlap, since a window knows least at its edge."""
-    inward = torch.arange(length, dtype=torch.float32) + 0.5
-    return (torch.minimum(inward, inward.flip(0)) / max(overlap, 0.5)).clamp(max=1) ** 3
+@lru_cache(maxsize=16)
+@torch.inference_mode(False)  # layers notice changed weights by a counter that inference tensors lack
+def _network(method: str, file: Path, version: tuple[int, ...], device: torch.device) -> StereoNet:
+    keep_heap()
+    return load_network(method, file).to(device)
+
+
+@lru_cache(maxsize=16)
+def _prepared_rig(network: StereoNet, rig: Rig, device: torch.device) -> Any:
+    return _prepared(network, rig.lights[None].to(device))
+
+
+@torch.inference_mode(False)
+def _prepared(network: StereoNet, lights: Tensor) -> Any:
+    with torch.no_grad(), torch.autocast(lights.device.type, enabled=False):
+        return network.prepare_rig(lights.clone())
+
+
+def _relight(images: Tensor, brightness: Tensor, lights: Tensor) -> Tensor:
+    """Shade a window under (1, K, 3, P) lights as their (1, K, 3) means would have, and return those."""
+    normals = observe(images.flatten(3), brightness, lights).normals[:, None]
+    central = unit(lights.mean(3).mT).mT.contiguous()
+    wanted, found = (
+        (each * normals).sum(2, keepdim=True).clamp_(min=0.1) for each in (central[..., None], lights)
+    )
+    images *= (wanted / found).unflatten(3, images.shape[3:])
+    return central

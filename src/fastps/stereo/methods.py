@@ -1,5 +1,5 @@
 """The methods' names, apart from their code so that the command line can list them without torch."""
 
-METHODS = ("refine", "mosaic", "lstsq")
+METHODS = ("refine", "mosaic", "robust", "lstsq")
 DEFAULT_METHOD = "refine"
 LEARNED = ("refine", "mosaic")  # those that have weights

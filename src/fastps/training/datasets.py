@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fastps.arrays.frames import Frames
 from fastps.errors import InputError
 from fastps.io.curves import LINEAR
 from fastps.io.stacks import read_frames
 from fastps.ops.memory import empty
-from fastps.stereo.frames import Frames
 from fastps.synth.batch import StereoBatch
 from fastps.synth.random import Random
 from fastps.synth.stereo.generator import SAMPLES

@@ -10,6 +10,7 @@ from fastps.stereo import pooling
 from fastps.stereo.networks.layer import Layer, Mlp
 from fastps.stereo.networks.observations import TRAITS, observe, typical_value
 from fastps.stereo.networks.residual_pass import ResidualPass
+from fastps.vectors import unit
 
 CODE = 64
 _ROUNDS = 3
@@ -32,6 +33,9 @@ class Context:
         batch, count = samples.shape[:2]
         zeros = samples.new_zeros
         return Context(torch.where(level > 0, level, 1.0), zeros(batch, count), zeros(batch, 1, CODE))
+
+    def select(self, captures: list[int]) -> "Context":
+        return Context(self.level[captures], self.log_gains[captures], self.code[captures])
 
     @property
     def brightness(self) -> Tensor:
@@ -61,6 +65,7 @@ class ContextNet(nn.Module):
         count = (math.log(min(lights.shape[1], _MOST_LIGHTS)) / 2 - 1.5) * self.per_light_count
         state = self.start(seen.traits(normals), add=count[None, None])
         light_state = state.new_zeros(*lights.shape[:2], CODE)
+        central = lights if lights.ndim == 3 else unit(lights.mean(3).mT).mT
         rounds = []
         for residual_pass, judge in zip(self.passes, self.judges, strict=True):
             assert isinstance(residual_pass, ResidualPass)
@@ -69,7 +74,7 @@ class ContextNet(nn.Module):
             overall = share @ state
             exposure = ((seen.grey.log1p() * share).sum(2, keepdim=True) + 0.01).log()
             evidence = [4 * (share[:, None] @ codes)[:, :, 0], 2 * exposure]
-            light_state, step = judge(light_state, evidence, lights, log_gains.detach(), overall)
+            light_state, step = judge(light_state, evidence, central, log_gains.detach(), overall)
             log_gains = log_gains + step
             rounds.append((log_gains, normals))
             if len(rounds) < _ROUNDS:

@@ -118,12 +118,15 @@ class CompactMosaicNet(MosaicNet):
         return FoldedRig(lights, embed, stem, variance)
 
     def predict(self, images: Tensor, mask: Tensor, rig: FoldedRig, context: Context) -> Tensor:
-        seen = observe(images.flatten(3), context.brightness, rig.lights)
-        capture = self._capture_code(rig.variance, context)
+        seen = observe(images.flatten(3), context.brightness, rig.lights.expand(len(images), -1, -1))
+        capture = self._capture_code(rig.variance.expand(len(images), -1, -1), context)
         count = rig.lights.shape[1]
         channels = [F.pad(channel, (0, 0, 0, 1)) if count % 2 else channel for channel in _channels(seen)]
         planes = [plane.to(capture.dtype) for plane in (*channels, seen.traits(seen.normals).mT)]
-        values = torch.cat(planes, 1)[0].T.contiguous()[None]
+        joined = torch.cat(planes, 1)
+        values = joined.new_empty(joined.mT.shape)
+        for target, source in zip(values, joined, strict=True):
+            target.copy_(source.T)  # torch's fast transposition is for matrices only
         code = self._correct(rig.embed(values, add=capture))
         return self.ne_net(rig.stem(code, values[..., : count + count % 2]), seen.normals, mask)
 

@@ -94,4 +94,4 @@ class PaperMosaicNet(MosaicNet):
         )
 
     def predict(self, images: Tensor, mask: Tensor, rig: Tensor, context: Context) -> Tensor:
-        return self(images, mask, rig, context).normals
+        return self(images, mask, rig.expand(len(images), -1, -1), context).normals

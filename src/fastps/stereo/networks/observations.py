@@ -28,7 +28,10 @@ class Observations:
 
 
 def observe(images: Tensor, brightness: Tensor, lights: Tensor) -> Observations:
-    """From (B, K, C, P) linear values and the (B, K) value that counts as one under each light."""
+    """From (B, K, C, P) linear values and the (B, K) value that counts as one under each light.
+
+    Lights are (B, K, 3), or (B, K, 3, P) if they are near.
+    """
     if is_cpu_inference(images):
         batch, count, _, pixels = images.shape
         grey, tint, summary = (empty(images, (batch, planes, pixels)) for planes in (count, count, 11))
@@ -67,8 +70,14 @@ def summarize(images: Tensor, brightness: Tensor, lights: Tensor) -> tuple[Tenso
     ridge = 2e-5  # for pixels that see fewer than three lights
     products = torch.stack([x * x + ridge, y * y + ridge, z * z + ridge, x * y, x * z, y * z], 1)
     with torch.autocast(images.device.type, enabled=False):
-        moments = torch.cat([products @ weights, lights.mT @ (weights * grey)], 1) / lights.shape[1]
+        sums = [_over_lights(products, weights), _over_lights(lights.transpose(1, 2), weights * grey)]
+    moments = torch.cat(sums, 1) / lights.shape[1]
     return grey, tint, torch.cat([scale, strength[:, :, 0].sqrt(), moments], 1)
+
+
+def _over_lights(terms: Tensor, weights: Tensor) -> Tensor:
+    """(B, N, P) sums of (B, N, K) or (B, N, K, P) terms, with (B, K, P) weights."""
+    return terms @ weights if terms.ndim == 3 else (terms * weights[:, None]).sum(2)
 
 
 def _solve(moments: Tensor) -> Tensor:

@@ -24,6 +24,7 @@ class Refinement:
 
 class RefineNet(StereoNet):
     tile, overlap = 1040, 16
+    takes_near_lights = estimates_error = True
 
     def __init__(self) -> None:
         super().__init__()
@@ -48,7 +49,7 @@ class RefineNet(StereoNet):
         return Refinement(stages, expected_error.view(mask.shape))
 
     def predict(self, images: Tensor, mask: Tensor, rig: Tensor, context: Context) -> Tensor:
-        result = self(images, mask, rig, context)
+        result = self(images, mask, rig.expand(len(images), *rig.shape[1:]), context)
         # Single pixels' estimates are speckled, and their 3 x 3 mean ranks the errors better.
         total, count = F.avg_pool2d(
             torch.stack([result.expected_error * mask, mask.float()], 1), 3, 1, 1

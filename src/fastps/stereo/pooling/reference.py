@@ -13,8 +13,11 @@ def azimuth(normals: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def describe(grey: Tensor, tint: Tensor, lights: Tensor, normals: Tensor) -> list[Tensor]:
-    """Twelve (B, K, P) features of each observation, in a frame turned to its normal's azimuth."""
-    light_x, light_y, light_z = lights[..., None].unbind(2)
+    """Twelve (B, K, P) features of each observation, in a frame turned to its normal's azimuth.
+
+    Lights are (B, K, 3), or (B, K, 3, P) if they are near.
+    """
+    light_x, light_y, light_z = (lights[..., None] if lights.ndim == 3 else lights).unbind(2)
     normal_x, normal_y, normal_z = normals[:, None].unbind(2)
     cos, sin = (part[:, None] for part in azimuth(normals))
     outward, sideways = light_x * cos + light_y * sin, light_y * cos - light_x * sin

@@ -10,8 +10,15 @@ _FEATURES, _PADDED, _WIDTH = tl.constexpr(FEATURES), tl.constexpr(PADDED), tl.co
 
 
 @triton.jit
-def _light(lights, k):  # type: ignore[no-untyped-def]
-    return tl.load(lights + 3 * k), tl.load(lights + 3 * k + 1), tl.load(lights + 3 * k + 2)
+def _light(lights, k, pixels, inside):  # type: ignore[no-untyped-def]
+    """Scalars from one pointer, or near lights' directions from a pointer a pixel."""
+    if len(lights.shape) == 0:
+        x, y, z = tl.load(lights + 3 * k), tl.load(lights + 3 * k + 1), tl.load(lights + 3 * k + 2)
+    else:
+        x = tl.load(lights + 3 * k * pixels, inside, 0.0)
+        y = tl.load(lights + (3 * k + 1) * pixels, inside, 0.0)
+        z = tl.load(lights + (3 * k + 2) * pixels, inside, 0.0)
+    return x, y, z
 
 
 @triton.jit
@@ -22,10 +29,11 @@ def _pixels(grey, lights, normals, count, pixels, inside):  # type: ignore[no-un
     z = tl.load(normals + 2 * pixels, inside, 1.0)
     inverse = tl.rsqrt((x + 1e-6) * (x + 1e-6) + y * y + 1e-20)
     shown, expected = tl.zeros_like(x), tl.zeros_like(x)
-    sum_x, sum_y = 0.0, 0.0
+    sum_x = 0.0 * _light(lights, 0, pixels, inside)[0]
+    sum_y = sum_x
     k = 0
     while k < count:
-        light_x, light_y, light_z = _light(lights, k)
+        light_x, light_y, light_z = _light(lights, k, pixels, inside)
         value = tl.load(grey + k * pixels, inside, 0.0)
         lit = tl.maximum(light_x * x + light_y * y + light_z * z, 0.0)
         trust = lit / (1 + value * value)
@@ -41,7 +49,7 @@ def _pixels(grey, lights, normals, count, pixels, inside):  # type: ignore[no-un
 @triton.jit
 def _describe(grey, tint, lights, k, pixels, inside, shared):  # type: ignore[no-untyped-def]
     x, y, z, cos, sin, albedo, mean_x, mean_y = shared
-    light_x, light_y, light_z = _light(lights, k)
+    light_x, light_y, light_z = _light(lights, k, pixels, inside)
     value = tl.load(grey + k * pixels, inside, 0.0)
     facing = light_x * x + light_y * y + light_z * z
     toward_half = (facing + z) * tl.rsqrt(2.001 + 2 * light_z)
@@ -80,7 +88,7 @@ def _encode(features, layers):  # type: ignore[no-untyped-def]
 def pool_kernel(  # type: ignore[no-untyped-def]
     grey, tint, lights, normals, query, first, second, bias,
     pooled, grad_query, grad_layers, count, pixels,
-    BACKWARD: tl.constexpr, BLOCK: tl.constexpr,
+    BACKWARD: tl.constexpr, BLOCK: tl.constexpr, NEAR: tl.constexpr,
 ):  # fmt: skip
     """Writes `pooled`; or, going backward, reads its gradient there and writes the other two."""
     pixels = tl.cast(pixels, tl.int64)
@@ -91,7 +99,10 @@ def pool_kernel(  # type: ignore[no-untyped-def]
     inside = pixel < pixels
     grey += batch * count * pixels + pixel
     tint += batch * count * pixels + pixel
-    lights += batch * count * 3
+    if NEAR:
+        lights = lights + batch * count * 3 * pixels + pixel
+    else:
+        lights = lights + batch * count * 3
     shared = _pixels(grey, lights, normals + batch * 3 * pixels + pixel, count, pixels, inside)
 
     unit, feature = tl.arange(0, _WIDTH), tl.arange(0, _PADDED)
@@ -151,4 +162,5 @@ def pool_observations(
     is_backward = grad_query is not None
     gradients = (grad_query, grad_layers) if is_backward else (pooled, pooled)
     grid = (batch * triton.cdiv(pixels, CHUNK),)
-    pool_kernel[grid](*inputs, pooled, *gradients, count, pixels, is_backward, CHUNK, enable_fp_fusion=True)
+    variant = is_backward, CHUNK, inputs[2].ndim == 4
+    pool_kernel[grid](*inputs, pooled, *gradients, count, pixels, *variant, enable_fp_fusion=True)

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import torch
 
+from fastps.arrays.frames import Frames, share
 from fastps.io.curves import SRGB
-from fastps.stereo.frames import Frames, share
 from fastps.stereo.lambertian import LambertianFit
 
 DTYPES = ["uint8", "uint16", "int16", "uint32", "float16", "float32", "float64", ">u2"]

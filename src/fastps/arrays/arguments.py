@@ -43,6 +43,19 @@ def as_images(value: Any, count: int) -> np.ndarray | Tensor:
     return images
 
 
+def as_shots(value: Any, name: str, leading: int, channels: int) -> np.ndarray | Tensor:
+    """Calibration images with `leading` axes before their channels, which are made an axis too."""
+    shots = as_array(value, name)
+    shape = tuple(shots.shape)
+    if len(shape) < leading or shape[leading:] not in ((), (1,), (channels,)) or 0 in shape:
+        axes = "K, H, W" if leading == 3 else "H, W"
+        expected = f"({axes})" if channels == 1 else f"({axes}) or ({axes}, 3)"
+        raise InputError(f"{name}: expected the shape {expected}, not {shape}")
+    if shots.dtype in (np.bool_, torch.bool):
+        raise InputError(f"{name}: expected brightness values, not booleans")
+    return shots if len(shape) > leading else shots[..., None]
+
+
 def as_mask(value: Any, size: tuple[int, int]) -> Tensor:
     """(H, W) booleans, set where `value` is positive; everywhere if it is None."""
     if value is None:
@@ -50,7 +63,11 @@ def as_mask(value: Any, size: tuple[int, int]) -> Tensor:
     mask = as_array(value, "mask")
     if tuple(mask.shape) not in (size, (*size, 1), (*size, 3)):
         raise InputError(f"mask: has the shape {tuple(mask.shape)}, but the images are {size}")
-    inside = mask.float() > 0 if isinstance(mask, Tensor) else np.greater(mask, 0, order="C")
+    if isinstance(mask, Tensor):
+        inside: np.ndarray | Tensor = mask.float() > 0
+    else:
+        is_ready = mask.dtype == bool and mask.flags.c_contiguous and mask.flags.writeable
+        inside = mask if is_ready else np.greater(mask, 0, order="C")
     if not inside.any():
         raise InputError("mask: the mask is empty")
     return torch.as_tensor(inside.any(2) if inside.ndim == 3 else inside).contiguous()

@@ -1,0 +1,1 @@
+"""The arrays that users pass: checking them, and reading them as linear light."""

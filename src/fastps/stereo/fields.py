@@ -1,0 +1,105 @@
+"""Flat fields: smooth factors that undo uneven lighting, as (K, 1 or C, h, w) at the centres of cells."""
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from numpy.polynomial.legendre import legvander
+from torch import Tensor
+
+from fastps.arrays.frames import Frames
+from fastps.errors import InputError
+from fastps.stereo.lambertian import luma
+from fastps.stereo.masks import bounds, spread_over
+from fastps.stereo.rig import Rig, Size
+
+_CELLS = 128  # along each side, at most
+_DIMMEST = 0.01  # of a light's usual strength; where less arrives, more amplification would show only noise
+_DEGREE = 4
+_FLAT_SAMPLES = 4096
+_LOWEST_LIGHT = 0.02  # the z below which a light shows nothing of a flat surface
+
+
+def against_fall_off(rig: Rig, size: Size) -> Tensor:
+    """Undoes near lights' weakening with distance and off their axes. It is about 1 at the centre."""
+    assert rig.near is not None
+    directions, distance = rig.toward(size, *_nodes(size, _cells(size)))
+    strength = distance**-2
+    if rig.near.axes is not None:
+        along = -(directions * torch.tensor(rig.near.axes)[..., None, None]).sum(1)
+        strength *= along.clamp(min=0) ** torch.tensor(rig.near.falloff)[:, None, None]
+    central = strength[:, strength.shape[1] // 2, strength.shape[2] // 2].mean()
+    return _inverse((strength / central)[:, None])
+
+
+def against_white(white: Frames, rig: Rig, size: Size, names: list[str]) -> Tensor:
+    """Makes a matte card's shots, one under each light, show a flat surface of albedo 1."""
+    cells = _cells((min(white.height, size[0]), min(white.width, size[1])))
+    shots = torch.cat(
+        [F.adaptive_avg_pool2d(white.select([k]).region(slice(None)), cells).cpu() for k in range(len(rig))]
+    )
+    facing = rig.toward(size, *_nodes(size, cells))[0][:, 2:]
+    strength = shots / facing.clamp(min=_LOWEST_LIGHT)
+    usual = strength.flatten(2).median(2).values.amin(1)
+    if (is_black := usual <= _DIMMEST * usual.max().clamp(min=0)).any():
+        raise InputError(
+            f"white: the card is black under the light of {names[int(is_black.byte().argmax())]}"
+        )
+    return _inverse(strength)
+
+
+def against_curvature(frames: Frames, mask: Tensor | None, rig: Rig) -> Tensor:
+    """Makes a flat surface face the camera, but for detail finer than a polynomial of low degree.
+
+    It is fitted to each frame's share of a pixel's light, which does not depend on the albedo.
+    """
+    places = spread_over(mask, frames.size, _FLAT_SAMPLES)
+    facing = rig.toward(frames.size, *places)[0][:, 2]
+    is_above = (facing.amin(1) > _LOWEST_LIGHT).numpy()
+    values = (luma(frames.pixels(places)) / facing).double().numpy()[is_above].clip(0)
+    cells = _cells(frames.size) if frames.field is None else frames.field.shape[2:]
+    strength = np.ones((len(rig), *cells), np.float32)
+    if not values.any():
+        return torch.from_numpy(strength)[:, None]
+
+    level = values.mean(0)
+    shares = (values / np.where(level > 0, level, 1)).T
+    lit = (level / (level + 0.2 * np.quantile(level[level > 0], 0.75))) ** 4  # dark samples are mostly noise
+    box = bounds(mask, frames.size)
+    terms = _terms(*places.numpy(), box)
+    ridge = 1e-6 * lit.sum() * np.diag(np.arange(terms.shape[1]) > 0)  # for masks of a few pixels
+    weights = lit
+    for _ in range(6):
+        weighted = terms.T * weights
+        coefficients = np.linalg.solve(weighted @ terms + ridge, weighted @ shares)
+        misfit = np.square(shares - terms @ coefficients).mean(1)
+        usual = np.quantile(misfit, 0.5, weights=lit, method="inverted_cdf")
+        weights = lit / (1 + misfit / (2 * usual + 1e-8))
+
+    rows, columns = np.broadcast_arrays(*(axis.numpy() for axis in _nodes(frames.size, cells)))
+    strength[is_above] = np.moveaxis(_terms(rows, columns, box) @ coefficients, 2, 0)
+    return torch.from_numpy(strength).clamp_(min=_DIMMEST).reciprocal_()[:, None]
+
+
+def _terms(rows: np.ndarray, columns: np.ndarray, box: tuple[range, range]) -> np.ndarray:
+    down, across = (
+        legvander(2 * (place + 0.5 - span.start) / len(span) - 1, _DEGREE)
+        for place, span in zip((rows, columns), box, strict=True)
+    )
+    pairs = [(i, j) for i in range(_DEGREE + 1) for j in range(_DEGREE + 1 - i)]
+    return np.stack([down[..., i] * across[..., j] for i, j in pairs], axis=-1)
+
+
+def _cells(size: Size) -> Size:
+    return min(max(size[0], 2), _CELLS), min(max(size[1], 2), _CELLS)
+
+
+def _nodes(size: Size, cells: tuple[int, ...]) -> tuple[Tensor, Tensor]:
+    rows, columns = (
+        torch.from_numpy(((np.arange(count) + 0.5) * (length / count) - 0.5).astype(np.float32))
+        for length, count in zip(size, cells, strict=True)
+    )
+    return rows[:, None], columns[None]
+
+
+def _inverse(strength: Tensor) -> Tensor:
+    return 1 / strength.maximum(_DIMMEST * strength.mean((2, 3), keepdim=True))
