@@ -54,7 +54,7 @@ def write_reconstruction(
     """
     height, width = capture.mask.shape
     options.check_size(height, width)
-    pixel_size = options.pixel_size or (capture.near.pixel_size if getattr(capture, "near", None) else None)
+    pixel_size = options.pixel_size or (capture.near.pixel_size if capture.near else None)
     unit = (options.unit or "units") if pixel_size else "pixels"
     report = report or {}
     seconds = {"solve": 0.0} | dict(report.get("seconds", {}))

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 def describe(capture: Capture, band: "Reconstruction[np.ndarray]", weights: Path | None) -> dict[str, Any]:
     """The method, the capture and what was found out about it, which is the same in every band."""
-    near = getattr(capture, "near", None)
+    near = capture.near
     return {
         "method": band.method,
         "weights": describe_weights(band.method, weights) if band.method in LEARNED else None,
@@ -26,9 +26,9 @@ def describe(capture: Capture, band: "Reconstruction[np.ndarray]", weights: Path
         "height": capture.mask.shape[0],
         "masked_pixels": int(np.count_nonzero(capture.mask)),
         "curve": str(capture.stored_curve),
-        "source": dict(getattr(capture, "source", {})),
-        "notes": list(getattr(capture, "notes", ())),
-        "frames": list(getattr(capture, "names", ())),
+        "source": dict(capture.source),
+        "notes": list(capture.notes),
+        "frames": list(capture.names),
         "suspect_frames": [asdict(suspect) for suspect in band.suspect_frames],
         "lights": _rounded(capture.lights),
         "near_lights": near
