@@ -69,6 +69,14 @@ def test_photos(client, out, tmp_path):
     np.testing.assert_allclose(outcome.read("reflectance") * outcome.read("shading"), 1, rtol=1e-5)
 
 
+def test_closing_early_leaves_the_rest_pending(client, make, out):
+    root = [make(str(index)) for index in range(12)].pop().parent
+    outcomes = fastps.reconstruct_many(root, out.path, method="lstsq", scheduler=client.scheduler.address)
+    next(outcomes)
+    outcomes.close()
+    assert sorted(row["status"] for row in out.rows()) == ["done"] + ["pending"] * 11
+
+
 def test_a_worker_killed_in_mid_capture_loses_nothing(client, make, out, tmp_path):
     def die_once_while_writing(marker):
         from fastps.stereo.reconstruction import Reconstructor

@@ -5,7 +5,9 @@ import pytest
 import tifffile
 import torch
 
+import fastps
 from fastps.cli.app import main
+from fastps.intrinsic.preview import preview
 from fastps.io.curves import LINEAR, SRGB
 from fastps.io.encoding import quantize, write_image
 from fastps.io.images import read_image
@@ -84,3 +86,17 @@ def test_photos_are_found_at_any_depth_but_not_among_the_results(tmp_path, capsy
         assert tally in capsys.readouterr().out
     assert len(list(tmp_path.rglob("normals.tif"))) == 3
     assert not list(tmp_path.rglob("shading.tif"))
+
+
+def test_a_photo_written_by_strips_equals_the_whole(tmp_path, monkeypatch):
+    photo, mask = np.tile(PHOTO, (30, 18, 1)), np.pad(np.ones((400, 500), np.uint8), ((150, 80), (12, 100)))
+    write_image(tmp_path / "a.tif", photo)
+    write_image(tmp_path / "mask.png", mask)
+    whole = fastps.decompose(photo, mask)
+    monkeypatch.setattr("fastps.intrinsic.upsampling._STRIP_ROWS", 37)
+    assert decompose(tmp_path / "a.tif", "--mask", tmp_path / "mask.png", "-o", tmp_path) == 0
+    for name in ("reflectance", "shading", "sh_shading", "normals"):
+        np.testing.assert_allclose(
+            tifffile.imread(tmp_path / "a" / f"{name}.tif"), getattr(whole, name), atol=1e-4
+        )
+    assert np.abs(read_image(tmp_path / "a" / "preview.png").pixels - preview(whole).astype(int)).mean() < 0.1

@@ -1,5 +1,6 @@
 """A batch on a Dask cluster whose workers see the same files: one Dask task an input."""
 
+import threading
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
@@ -17,6 +18,8 @@ try:
     import distributed
 except ImportError as error:
     raise InputError("a scheduler needs Dask: pip install 'fastps[cluster]'") from error
+
+_loading = threading.Lock()
 
 
 class Cluster:
@@ -60,28 +63,36 @@ class Cluster:
         """The scheduler drops a departed client's tasks. Those that are running finish."""
         if self._client:
             self._client.close()
+        self._finished = SimpleQueue()  # what was cancelled has not failed
 
 
 def process(task: Task, settings: Any, resources: Resources, job: Job) -> Outcome:
-    """On a worker, whose threads each take one core unless told otherwise, and share its memory."""
+    """What a worker does with one input."""
     from fastps.devices import list_devices, use_threads
 
-    worker = distributed.get_worker()
-    resources = replace(resources, threads=resources.threads or 1)
-    if bound := resources.memory or worker.memory_manager.memory_limit:
-        # Dask pauses a worker at 80% of its limit.
-        bound = resources.memory or min(int(bound * 0.7), 4 * 10**9 * worker.state.nthreads)
-        shared = min(RESERVED_BYTES, bound)
-        resources = replace(resources, memory=shared + (bound - shared) // worker.state.nthreads)
+    resources = _share_of(distributed.get_worker(), resources)
 
     def pace() -> int:
         use_threads(resources.cores)
         return resources.cores
 
     try:
-        device = list_devices(resources.device, gpus=task.gains_from_gpu)[0]
+        with _loading:
+            device = list_devices(resources.device, gpus=task.gains_from_gpu)[0]
+            task.load_readers()
+            task.prepare(device)
         work = steps.survey(task, job, settings, resources.allowance)
         steps.read(task, work, resources.cores)
     except Exception as error:
         return job.failed(error)
     return next(steps.finish(task, [work], steps.Lane(device, nullcontext(), pace)))
+
+
+def _share_of(worker: distributed.Worker, asked: Resources) -> Resources:
+    """A worker's threads each take one core unless told otherwise, and divide its memory."""
+    asked, slots = replace(asked, threads=asked.threads or 1), worker.state.nthreads
+    bound = asked.memory or RESERVED_BYTES + slots * asked.usable_bytes
+    if not asked.memory and (limit := worker.memory_manager.memory_limit):
+        bound = min(bound, int(0.7 * limit))  # Dask pauses a worker at 80%
+    shared = min(RESERVED_BYTES, bound)
+    return replace(asked, memory=shared + (bound - shared) // slots)

@@ -1,7 +1,7 @@
 """Decomposing photos, as a batch's task."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -11,6 +11,7 @@ from fastps.batch.paths import located
 from fastps.batch.resume import weights_checksum
 from fastps.batch.task import Allowance, Report, Survey
 from fastps.errors import InputError
+from fastps.io.files import reading
 from fastps.io.names import PHOTO_SUFFIXES
 from fastps.io.reports import read_report
 from fastps.io.selection import DECOMPOSITION_FILES, select_files
@@ -50,7 +51,7 @@ class Decompose:
         object.__setattr__(self, "outputs", select_files(self.outputs, DECOMPOSITION_FILES))
 
     def find(self, given: Path) -> dict[Path, Path]:
-        found = [path for path in _photos_under(given) if path != self.mask]
+        found = [path for path in _photos_under(given) if path not in (self.mask, given)]
         alone = Path(given.name or "root") if given.is_dir() else Path(given.stem)
         return {path: path.relative_to(given).with_suffix("") for path in found} or {given: alone}
 
@@ -59,6 +60,8 @@ class Decompose:
 
     def files(self, source: Path) -> PhotoFiles:
         if source.is_dir():
+            with reading(source, "folder"):
+                next(source.iterdir(), None)  # it may be that it cannot be read
             raise InputError(f"{source}: holds no JPEG, PNG or TIFF photo")
         return PhotoFiles(source, self.mask)
 
@@ -95,11 +98,12 @@ class Decompose:
     def compute(
         self, contents: Sequence["Photo"], device: str, memory: int, progress: Callable[[float], None]
     ) -> list[Iterable[Any]]:
-        from fastps.intrinsic.decomposition import decompose
+        from fastps.intrinsic.analysis import Analysis
+        from fastps.intrinsic.outputs import draw_strips
 
-        return [
-            [decompose(each.linear(), each.mask, weights=self.weights, device=device)] for each in contents
-        ]
+        (photo,) = contents
+        analysis = Analysis(photo.pixels, photo.mask, curve=photo.curve, weights=self.weights, device=device)
+        return [draw_strips(analysis, self.outputs, progress)]
 
     def write(
         self, folder: Path, content: "Photo", parts: Iterable[Any], report: Mapping[str, Any], threads: int
@@ -114,8 +118,7 @@ class Decompose:
             "masked": content.mask is not None,
             "weights": describe_weights("glosh", self.weights),
         }
-        (decomposition,) = parts
-        return write_decomposition(folder, decomposition, facts, self.outputs, threads=threads)
+        return write_decomposition(folder, parts, self.outputs, facts, threads)
 
     def _curve(self) -> Any:
         from fastps.io.curves import parse_curve
@@ -123,11 +126,12 @@ class Decompose:
         return parse_curve(self.curve) if self.curve else None
 
 
-def _photos_under(root: Path) -> Iterator[Path]:
-    """The visible photos at any depth, but for the files of results."""
-    for folder, subfolders, names in os.walk(root):
+def _photos_under(root: Path) -> list[Path]:
+    """The visible photos at any depth, but for results' files; and the folders that cannot be read."""
+    found: list[Path] = []
+    for folder, subfolders, names in os.walk(root, onerror=lambda error: found.append(Path(error.filename))):
         subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
         written = (read_report(Path(folder)) or {}).get("files", ())
-        for name in sorted(names):
-            if name.lower().endswith(PHOTO_SUFFIXES) and not name.startswith(".") and name not in written:
-                yield Path(folder, name)
+        photos = (name for name in names if name.lower().endswith(PHOTO_SUFFIXES) and name not in written)
+        found.extend(Path(folder, name) for name in sorted(photos) if not name.startswith("."))
+    return found

@@ -21,7 +21,7 @@ from fastps.batch.task import Task
 
 GROUP_PIXELS, GROUP_SIZE = 1 << 16, 16  # inputs share a device batch up to these limits
 GPU_GROUP_PIXELS = 1 << 20
-_HEAD_START_BYTES = 500 * 10**6  # decoded while torch loads
+_HEAD_START_BYTES = 750 * 10**6  # decoded while torch loads
 
 
 class _Stopped(BaseException):

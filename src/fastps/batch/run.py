@@ -16,6 +16,7 @@ from fastps.batch.resources import Resources
 from fastps.batch.summary import Summary
 from fastps.batch.task import Task
 from fastps.errors import InputError
+from fastps.io.files import reading
 from fastps.io.staging import remove_leftovers
 
 if TYPE_CHECKING:
@@ -98,7 +99,9 @@ def _find(task: Task, paths: Iterable[Path]) -> dict[Path, Path]:
     """Each input once, with the name that it wants for its result."""
     wanted: dict[Path, Path] = {}
     for path in paths:
-        for found, name in task.find(path).items():
+        with reading(path, "folder"):
+            places = task.find(path)
+        for found, name in places.items():
             wanted[found] = min(name, wanted.get(found, name), key=lambda name: (len(name.parts), name))
     return wanted
 

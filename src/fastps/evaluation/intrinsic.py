@@ -40,7 +40,7 @@ def evaluate(
     progress: Callable[[float], None] = lambda share: None,
 ) -> Scores:
     """Score each object or photo. `output` gets their previews, and the scores in its report.json."""
-    from fastps.intrinsic.outputs import preview
+    from fastps.intrinsic.preview import preview
 
     score: Callable[[Path, Decompose], Scored]
     if items := _mit_objects(folder):

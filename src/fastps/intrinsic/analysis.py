@@ -46,8 +46,8 @@ class Analysis:
         device = choose_device(device, image)
         self._photo = as_frame(image, "image", device, curve=curve, max_pixels=MAX_PIXELS)
         self.size = self._photo.height, self._photo.width
-        self._mask = None if mask is None else as_mask(mask, self.size).to(device)
-        self._rows, self._columns = _window(self._mask, self.size)
+        self.mask = None if mask is None else as_mask(mask, self.size).to(device)
+        self._rows, self._columns = _window(self.mask, self.size)
         extent = self._rows.stop - self._rows.start, self._columns.stop - self._columns.start
         small = self._working_level(*extent)
 
@@ -85,7 +85,7 @@ class Analysis:
     def _read(self, within: slice) -> tuple[Tensor, Tensor | None]:
         """Rows of the window, as (1, C, r, w) linear light and a (1, 1, r, w) float mask."""
         rows = slice(self._rows.start + within.start, self._rows.start + within.stop)
-        inside = None if self._mask is None else self._mask[rows, self._columns].float()[None, None]
+        inside = None if self.mask is None else self.mask[rows, self._columns].float()[None, None]
         return self._photo.region(rows, self._columns).clamp_(min=0), inside
 
     def _working_level(self, height: int, width: int) -> Level:
@@ -98,7 +98,7 @@ class Analysis:
             return resize(maps, (maps.shape[2], size[1]))
 
         small = resize(torch.cat([narrowed(rows) for rows in strips(height, width)], 2), size)
-        if self._mask is None:
+        if self.mask is None:
             return Level(small.expand(1, 3, -1, -1), torch.ones_like(small[:, :1]))
         # Pixels on the mask's edge take the mean of what is inside, so that they do not darken.
         image, share = small[:, :-1], small[:, -1:]
@@ -107,10 +107,10 @@ class Analysis:
 
 
 def sh_shading_of(normals: Tensor, rows: slice, height: int, global_sh: Tensor, local_sh: Tensor) -> Tensor:
-    """(r, W, 3) `normals`, which are `rows` of a photo, under its global and (27, h, w) local light."""
+    """The (1, 3, r, W) shading of a photo's (r, W, 3) `normals` at `rows`. `local_sh` is (27, h, w)."""
     near, weights = rows_near(local_sh, height, rows)
     strip = planar(normals)
-    return sh_shade(strip, global_sh[None], (weights @ near)[None]).mul_(present(strip))[0].permute(1, 2, 0)
+    return sh_shade(strip, global_sh[None], (weights @ near)[None]).mul_(present(strip))
 
 
 def _window(mask: Tensor | None, size: tuple[int, int]) -> tuple[slice, slice]:

@@ -37,7 +37,7 @@ class Decomposition(Generic[Array]):
         lights = torch.as_tensor(self.global_sh), planar(self.local_sh)[0]
         shading = empty(normals, normals.shape)
         for rows in strips(*normals.shape[:2]):
-            shading[rows] = sh_shading_of(normals[rows], rows, len(normals), *lights)
+            shading[rows] = sh_shading_of(normals[rows], rows, len(normals), *lights)[0].permute(1, 2, 0)
         return like(self.normals, shading)
 
 

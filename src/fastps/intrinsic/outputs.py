@@ -1,92 +1,86 @@
-"""The files of a decomposition."""
+"""The files of a decomposition, written strip by strip."""
 
-from collections.abc import Iterable, Mapping
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
-from torch.nn import functional as F
 
-from fastps.intrinsic.arrays import channels_last, planar
-from fastps.intrinsic.decomposition import Decomposition
+from fastps.intrinsic.analysis import Analysis, sh_shading_of
+from fastps.intrinsic.arrays import channels_last
+from fastps.intrinsic.preview import sheet
+from fastps.intrinsic.upsampling import strips
 from fastps.io.decompositions import encode_lighting
-from fastps.io.preview import contact_sheet, picture_of_light, picture_of_normals, preview_window, white_level
-from fastps.io.results import write_result
-from fastps.io.selection import DECOMPOSITION_FILES, select_files
-from fastps.ops.sh import sh_shade
+from fastps.io.files import writing
+from fastps.io.preview import preview_window, thinned
+from fastps.io.results import drafting
+from fastps.io.tiff import TiffWriter
 
-FILES = DECOMPOSITION_FILES
-_SPHERES = 12  # local lights along the longer side
+_PREVIEWED = ("reflectance.tif", "shading.tif", "normals.tif")
+
+
+class Strip(NamedTuple):
+    of: Analysis
+    rows: slice
+    maps: dict[str, np.ndarray]  # (r, W, 3), by the name of their file
+
+
+def draw_strips(
+    analysis: Analysis, files: Iterable[str], progress: Callable[[float], None]
+) -> Iterator[Strip]:
+    """What these files need of a photo's maps, from the top down."""
+    height = analysis.size[0]
+    for rows in strips(*analysis.size):
+        progress(rows.start / height)
+        drawn = analysis.new_maps(rows.stop - rows.start)
+        analysis.draw(rows, drawn)
+        maps = dict(zip(_PREVIEWED, drawn, strict=True))
+        if "sh_shading.tif" in files:
+            lit = sh_shading_of(drawn[2], rows, height, analysis.global_sh, analysis.local_sh)
+            maps["sh_shading.tif"] = channels_last(lit)
+        yield Strip(analysis, rows, {name: values.cpu().numpy() for name, values in maps.items()})
 
 
 def write_decomposition(
-    folder: Path,
-    parts: Decomposition[np.ndarray],
-    report: Mapping[str, Any],
-    outputs: Iterable[str] = FILES,
-    *,
-    threads: int | None = None,
+    folder: Path, drawn: Iterable[Strip], files: Iterable[str], report: Mapping[str, Any], threads: int | None
 ) -> dict[str, Any]:
-    """Write the files that `outputs` names, and return the report, to which `report` adds."""
-
-    def content(file: str) -> np.ndarray | bytes:
-        if file == "lighting.npz":
-            return encode_lighting(parts.global_sh, parts.local_sh)
-        return preview(parts) if file == "preview.png" else getattr(parts, Path(file).stem)
-
-    height, width = parts.normals.shape[:2]
-    facts = {**report, "width": width, "height": height, "global_sh": parts.global_sh.tolist()}
-    files = {file: content(file) for file in select_files(outputs, FILES)}
-    return write_result(folder, files, facts, threads=threads)
-
-
-def preview(parts: Decomposition[np.ndarray]) -> np.ndarray:
-    """The photo and its parts, with the lights drawn on white spheres."""
-    window = preview_window(parts.shading[..., 0] > 0)
-    reflectance, shading, normals = (
-        maps[window] for maps in (parts.reflectance, parts.shading, parts.normals)
+    """Write `files` into a result folder, and return its report, to which `report` adds."""
+    start, stream = time.perf_counter(), iter(drawn)
+    first = next(stream)
+    (height, width), mask = first.of.size, first.of.mask
+    global_sh, local_sh = (
+        first.of.global_sh.cpu().numpy(),
+        channels_last(first.of.local_sh[None]).cpu().numpy(),
     )
-    inside = shading[..., 0] > 0
-    white = white_level(shading)
-    height, width = inside.shape
+    window = preview_window(np.broadcast_to(True, (height, width)) if mask is None else mask.cpu().numpy())
+    samples: list[list[np.ndarray]] = []
 
-    # Each sphere takes the light at the middle of its cell, found in the photo and then in the light's grid.
-    counts = (max(round(side / max(height, width) * _SPHERES), 1) for side in inside.shape)
-    centres = [
-        ((np.arange(count) + 0.5) / count * side).astype(int)
-        for count, side in zip(counts, inside.shape, strict=True)
+    with drafting(folder, threads) as draft:
+        with writing(folder):
+            shape, dtype = (height, width, 3), np.dtype(np.float32)
+            tiffs = {name: TiffWriter(draft.open(name), shape, dtype) for name in first.maps if name in files}
+        for _, rows, maps in chain([first], stream):
+            draft.run([partial(tiff.write, maps[name]) for name, tiff in tiffs.items()])
+            if "preview.png" in files and (within := _within(window[0], rows)):
+                samples.append([thinned(maps[name], within, window[1]) for name in _PREVIEWED])
+        if "lighting.npz" in files:
+            draft.add({"lighting.npz": encode_lighting(global_sh, local_sh)})
+        if samples:
+            previewed = [np.concatenate(parts) for parts in zip(*samples, strict=True)]
+            draft.add({"preview.png": sheet(previewed, window, (height, width), global_sh, local_sh)})
+        seconds = {**report.get("seconds", {}), "draw and write": round(time.perf_counter() - start, 4)}
+        facts = {"seconds": seconds, "width": width, "height": height, "global_sh": global_sh.tolist()}
+        return draft.publish({**report, **facts})
+
+
+def _within(sampled: slice, rows: slice) -> slice | None:
+    """A photo's `sampled` rows, counted from the top of a strip; None if it has none of them."""
+    own = [
+        row - rows.start
+        for row in range(sampled.start, sampled.stop, sampled.step)
+        if rows.start <= row < rows.stop
     ]
-    rows, columns = (
-        (span.start + span.step * centre) * lights // pixels
-        for centre, span, lights, pixels in zip(
-            centres, window, parts.local_sh.shape, parts.shading.shape, strict=False
-        )
-    )
-    local = (parts.global_sh + parts.local_sh[np.ix_(rows, columns)]) * inside[np.ix_(*centres)][..., None]
-    return contact_sheet(
-        {
-            "photo": picture_of_light(reflectance * shading),
-            "reflectance": picture_of_light(reflectance, white=1),
-            "shading": picture_of_light(shading, white),
-            "normals": picture_of_normals(normals),
-            "global light": picture_of_light(_spheres(parts.global_sh[None, None], height, width)),
-            "global + local light": picture_of_light(_spheres(local, height, width), white),
-        }
-    )
-
-
-def _spheres(lights: np.ndarray, height: int, width: int) -> np.ndarray:
-    """A (height, width, 3) picture with one sphere for each of (rows, columns, 27) lights."""
-    rows, columns = lights.shape[:2]
-    radius = 0.48 * min(height / rows, width / columns)
-
-    def offsets(pixels: int, cells: int) -> Tensor:
-        cell = pixels / cells
-        return ((torch.arange(pixels) + 0.5) % cell - cell / 2) / radius
-
-    y, x = torch.meshgrid(-offsets(height, rows), offsets(width, columns), indexing="ij")
-    z = (1 - x * x - y * y).clamp(min=0).sqrt()
-    per_pixel = F.interpolate(planar(lights), (height, width), mode="nearest-exact")
-    return channels_last(sh_shade(torch.stack([x, y, z])[None], local_sh=per_pixel) * (z > 0)).numpy()
+    return slice(own[0], own[-1] + 1, sampled.step) if own else None
