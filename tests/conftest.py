@@ -85,3 +85,16 @@ def capture_folder(matte, tmp_path):
     np.savetxt(folder / "light_intensities.txt", matte.intensities)
     savemat(folder / "Normal_gt.mat", {"Normal_gt": matte.normals})
     return folder
+
+
+@pytest.fixture
+def run(capsys):
+    """Runs the command line, and returns its status, output and errors."""
+    from fastps.cli.app import main
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return stop.value.code, *capsys.readouterr()
+
+    return run

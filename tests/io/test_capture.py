@@ -1,8 +1,15 @@
+import resource
+import shutil
+from pathlib import Path
+
 import numpy as np
+import pytest
+from PIL import Image
 
 import fastps
 from fastps.io.curves import encode_srgb
 from fastps.io.encoding import quantize, write_image
+from fastps.io.images import upright
 
 
 def test_a_capture_s_three_fields_suffice(matte, capture_folder):
@@ -46,3 +53,95 @@ def test_grey_jpegs_are_read_as_srgb_unless_told(matte, tmp_path):
     np.testing.assert_allclose(fastps.reconstruct(capture, method="lstsq").normals, matte.normals, atol=0.05)
     as_linear = fastps.load_capture(tmp_path, lights=tmp_path / "rig.csv", curve="linear")
     np.testing.assert_allclose(as_linear.images, encode_srgb(matte.images[..., 0]), atol=0.02)
+
+
+def test_a_dark_frame_and_a_white_card_are_read_in_linear_light(lab):
+    lab.lp("c/dirs.lp", lab.frames("c/a{}.png"), range(11, -1, -1))
+    lab.image("c/dark.png", 4)
+    lab.frames("card/w{}.png", range(1, 13))
+    capture = lab.load(expected=range(1, 12), white=lab.root / "card", curve="2", skip="a0")
+    expected = (np.arange(120, 10, -10) ** 2 - 4**2) / 255**2
+    np.testing.assert_allclose(capture.images[:, 0, 0], expected, rtol=1e-5)
+    np.testing.assert_allclose(capture.select([3, 1]).white[:, 0, 0, 0], expected[[3, 1]], rtol=1e-5)
+
+
+def test_a_white_card_s_cells_cover_the_whole_frame(tmp_path):
+    ramp = np.tile((np.arange(1000) + 0.5) / 1000, (4, 250, 1))
+    np.save(tmp_path / "a.npy", ramp)
+    white = fastps.load_capture(
+        tmp_path / "a.npy", slants=[9], tilts=[0, 90, 180, 270], white=tmp_path / "a.npy"
+    ).white
+    assert white.shape == (4, 32, 128, 1)
+    np.testing.assert_allclose(white[0, 0, :, 0], (np.arange(128) + 0.5) / 128, atol=5e-4)
+
+
+def test_near_lights_come_with_their_axes_and_follow_a_subset(lab):
+    lab.frames("c/{}.png")
+    rows = np.hstack([200 * lab.lights, -3 * lab.lights, np.arange(12)[:, None]])
+    np.savetxt(lab.root / "c" / "light_positions.csv", rows, delimiter=",")
+    lab.refuses("near lights need --pixel-size")
+    near = lab.load(pixel_size=0.1).select([5, 2, 9]).near
+    np.testing.assert_allclose(near.positions, 200 * lab.lights[[5, 2, 9]], rtol=1e-6)
+    np.testing.assert_allclose(near.axes, -near.directions, atol=1e-6)
+    assert (near.pixel_size, near.falloff.tolist()) == (0.1, [5, 2, 9])
+
+
+@pytest.mark.parametrize(
+    ("orientations", "width"),
+    [([3] * 4, 48), ([6] * 4, 40), ([8] * 4, 48), ([6, 1, 8, 6], 48), ([5] * 4, 40)],
+)
+@pytest.mark.parametrize("painted_in_a_viewer", [False, True])
+def test_a_mask_lies_on_the_subject_whatever_exif_says(tmp_path, orientations, width, painted_in_a_viewer):
+    y, x = np.indices((40, width))
+    subject = (np.hypot(x - 24, y - 13) < 9) * np.uint8(200)
+    for index, orientation in enumerate(orientations):
+        exif = Image.Exif()
+        exif[274] = orientation
+        Image.fromarray(subject).save(tmp_path / f"{index}.jpg", exif=exif)
+    write_image(tmp_path / "mask.png", upright(subject, orientations[0]) if painted_in_a_viewer else subject)
+    capture = fastps.load_capture(tmp_path, slants=[40], tilts=[0, 90, 180, 270])
+    np.testing.assert_array_equal(capture.mask, subject > 0)
+    np.testing.assert_array_equal(capture.stored_images > 100, [subject > 0] * 4)
+
+
+def resident_bytes_in(folder):
+    maps = Path("/proc/self/smaps").read_text().split(str(folder))[1:]
+    return sum(1024 * int(entry.partition("Rss:")[2].split()[0]) for entry in maps)
+
+
+@pytest.mark.skipif(not Path("/proc/self/smaps").exists(), reason="reads Linux's page counts")
+def test_frames_past_the_memory_bound_live_in_a_nameless_file(capture_folder, tmp_path):
+    scratch = tmp_path / "scratch"
+    capture = fastps.load_capture(capture_folder, memory=1000, scratch=scratch)
+    assert not list(scratch.iterdir())
+    for _ in range(2):
+        assert resident_bytes_in(scratch) == 0
+        np.testing.assert_array_equal(
+            capture.stored_images, fastps.load_capture(capture_folder).stored_images
+        )
+        assert resident_bytes_in(scratch) >= capture.stored_images.nbytes
+        capture.select(slice(1, 5)).release()
+
+
+def test_a_scratch_disk_that_is_too_small_is_refused(capture_folder, tmp_path, monkeypatch):
+    usage = shutil.disk_usage(tmp_path)._replace(free=100)
+    monkeypatch.setattr(shutil, "disk_usage", lambda folder: usage)
+    with pytest.raises(fastps.InputError, match="GB of scratch space"):
+        fastps.load_capture(capture_folder, memory=0, scratch=tmp_path)
+
+
+def test_a_scratch_disk_that_fills_up_is_named(capture_folder, tmp_path):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, limits[1]))
+    try:
+        with pytest.raises(fastps.InputError, match="scratch: cannot be written"):
+            fastps.load_capture(capture_folder, memory=0, scratch=tmp_path / "scratch")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+def test_a_huge_frame_is_refused_before_a_stack_is_allocated(lab):
+    lab.text("c/lights.txt", lab.rows())
+    for index in range(12):
+        lab.text(f"c/{index}.pgm", "P5 900000 900000 255\n")
+    lab.refuses(r"0\.pgm: 900000 x 900000 pixels is past the limit")

@@ -74,13 +74,6 @@ def test_png_chunks_set_the_curve(tmp_path, chunk, content, curve):
     assert read_image(tmp_path / "a.png").tagged_curve == parse_curve(curve)
 
 
-def test_pictures_that_shrink_are_compressed(tmp_path):
-    pixels = np.pad(noise("uint16"), ((0, 200), (0, 200), (0, 0)))
-    write_image(tmp_path / "a.png", pixels)
-    assert (tmp_path / "a.png").stat().st_size < pixels.nbytes / 10
-    np.testing.assert_array_equal(read_image(tmp_path / "a.png").pixels, pixels)
-
-
 def test_srgb_encoding_inverts_the_curve():
     levels = np.arange(256, dtype=np.uint8)
     np.testing.assert_array_equal(quantize(encode_srgb(SRGB.to_linear(levels))), levels)

@@ -51,8 +51,6 @@ def calibrate(
         say(f"note: {note}")
     for name in found.missing:
         say(f"warning: no highlight in {name}; captures are reconstructed without this light")
-    x, y, radius = found.circle
-    say(
-        f"{shots}: found {found.found.sum()} of {len(found.names)} lights on the ball {x:.1f},{y:.1f},{radius:.1f}"
-    )
+    where = ",".join(f"{value:.1f}" for value in found.circle)
+    say(f"{shots}: found {found.found.sum()} of {len(found.names)} lights on the ball {where}")
     say(f"Wrote {output}; check it by {picture_path(output)}")

@@ -46,8 +46,10 @@ def capture_options(
     white: White = None,
 ) -> CaptureOptions:
     """The parameters are a command's options. The pixel size is among those of the outputs."""
-    given = locals()
-    return CaptureOptions(**given | {name: numbers(given[name], f"--{name}") for name in ("slants", "tilts")})
+    given: dict[str, Any] = dict(
+        locals(), slants=numbers(slants, "--slants"), tilts=numbers(tilts, "--tilts")
+    )
+    return CaptureOptions(**given)
 
 
 def numbers(text: str | None, option: str) -> list[float] | None:

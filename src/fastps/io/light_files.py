@@ -130,8 +130,9 @@ def _is_sideways(table: Table, heights: tuple[int, ...]) -> bool:
         return all(table.transposed().header)
     if len(table.cells) == table.width == 3:
         return _all_unit(table.transposed()) and not _all_unit(table)
-    counted = table.width == 4 and _is_index([row[0] for row in table.numbers([0])])
-    return len(table.cells) in heights and table.width >= 3 and not (counted and len(table.cells) == 3)
+    if len(table.cells) == 2 and all(abs(value) < 2 for row in table.numbers() for value in row):
+        return False  # two directions, not a line of slants and one of tilts
+    return len(table.cells) in heights and table.width >= 3
 
 
 def _all_unit(table: Table) -> bool:

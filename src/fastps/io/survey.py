@@ -133,6 +133,8 @@ def survey_capture(path: str | Path, options: CaptureOptions | None = None) -> C
         notes.append(
             f"{rows.source} names other images; its {rows.names[kept[0]]} is taken as {frames[0].name}"
         )
+    if rig_folder and rig_folder[0] not in shots.folders:
+        notes.append(f"using the lights in {rows.source}")
     if dark and not options.dark:
         notes.append(f"subtracting {dark.name} as the dark frame")
     if not dark and (unused := companions.unused_darks()):

@@ -166,7 +166,7 @@ def _split_row(line: str, names_first: bool) -> tuple[str, list[str]]:
     suffixes = list(_IMAGE_SUFFIX.finditer(line, 0, comment.start() if comment else len(line)))
     if not suffixes:
         fields = split_fields(line)
-        if names_first and len(fields) > 3 and not _NUMBER.fullmatch(fields[0]):
+        if names_first and len(fields) > 3:
             return " ".join(fields[:-3]), [_NAME, *fields[-3:]]
         return "", fields
     name, after = line[: suffixes[-1].end()], line[suffixes[-1].end() :]
@@ -184,6 +184,8 @@ def _split_header(line: str) -> list[str]:
 
 
 def _meaning(heading: str) -> str:
+    if _IMAGE_SUFFIX.search(heading):
+        return ""
     words = "_".join(re.findall(r"[a-z]+", heading[:100].lower()))
     return next((key for key, pattern in _HEADINGS.items() if re.fullmatch(pattern, words)), "")
 

@@ -85,10 +85,11 @@ def reflected_views(
     focal = (focal_length or 1e7) * math.hypot(*size) / _FILM_DIAGONAL
     x, y = np.vstack([circle[:2], highlights]).T
     rays = np.stack([x - (size[1] - 1) / 2, (size[0] - 1) / 2 - y, np.full(len(x), -focal)], axis=1)
+    # Off the lens's axis the outline is an ellipse, whose centre lies a little beyond the ball's.
+    rays[0, :2] *= 1 - (circle.radius / focal) ** 2
     rays /= np.linalg.norm(rays, axis=1, keepdims=True)
     centre, rays = rays[0], rays[1:]
-    # Off the lens's axis the outline is an ellipse, and the circle has its area.
-    radius = math.sin(math.atan(circle.radius * (-centre[2]) ** 1.5 / focal))
+    radius = math.sin(math.atan(circle.radius * (-centre[2]) ** 1.5 / focal))  # from the ellipse's area
     sideways = np.cross(rays, np.cross(rays, centre)) / radius  # the part of the normal across its ray
     cosine = np.sqrt((1 - np.square(sideways).sum(axis=1, keepdims=True)).clip(0))
     return rays + 2 * cosine * (sideways - cosine * rays)

@@ -47,9 +47,10 @@ def shots_in_array(value: Any, curve: Curve | None) -> BallShots:
 
 def shots_in_files(path: Path, pattern: str | None, curve: Curve | None, mask: Path | None) -> BallShots:
     shots = locate_shots(path, pattern, but=[mask])
+    left_out: list[str] = []
     if shots.stack:
         pages = read_header(shots.stack).pages
-        frames, left_out = [Frame(shots.stack, page) for page in range(pages)], []
+        frames = [Frame(shots.stack, page) for page in range(pages)]
     else:
         frames, left_out = shots.frames_without_lights()
     header = stack_header(frames, len(frames))

@@ -1,0 +1,89 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import tifffile
+
+from fastps.io.capture_options import CaptureOptions
+from fastps.io.discovery import find_captures
+from fastps.io.survey import survey_capture
+
+
+def found(lab, **options):
+    return [str(path.relative_to(lab.root)) for path in find_captures(lab.root, CaptureOptions(**options))]
+
+
+def test_captures_are_found_at_any_depth_in_natural_order(lab):
+    for folder in ("day/10", "day/2", "day/2/detail", ".trash/3"):
+        lab.lp(f"{folder}/dirs.lp", lab.frames(f"{folder}/{{}}.png", range(3)))
+    for folder in ("day/2/rejects", "day/10/thumbnails", "no lights"):
+        lab.frames(f"{folder}/{{}}.png", range(3))
+    lab.text("no frames/light_directions.txt", lab.rows())
+    lab.image("logo.png")
+    (lab.root / "day" / "loop").symlink_to(lab.root)
+    assert found(lab) == ["day/2", "day/2/detail", "day/10", "no frames", "no lights"]
+
+
+@pytest.mark.parametrize(
+    ("lights", "frames", "other"),
+    [
+        ("light_directions.txt", "Objects", "LightProbe-1"),
+        ("lights.txt", "my coin", "calibration"),
+        ("assembly-files/x.lp", "jpeg-exports", "original-captures"),
+    ],
+)
+def test_frames_may_lie_below_their_lights(lab, lights, frames, other):
+    lab.text(f"c/{lights}", lab.rows(lab.frames(f"c/{frames}/a{{}}.png")))
+    lab.frames(f"c/{other}/a{{}}.png", range(11, -1, -1))
+    assert found(lab) == ["c"]
+    lab.load()
+
+
+def test_one_rig_file_serves_the_folders_beside_it(lab):
+    lab.text("rig.txt", lab.rows())
+    for folder in ("a", "b", "card"):
+        lab.frames(f"{folder}/{{}}.png")
+    assert found(lab, white=lab.root / "card") == ["a", "b"]
+    assert "rig.txt" in lab.load("b").notes[0]
+    lab.refuses("has frames in a, b, card", path="")
+
+
+@pytest.mark.parametrize("suffix", [".tif", ".npy"])
+def test_each_stack_is_a_capture_with_its_own_mask(lab, suffix):
+    stack = np.broadcast_to(np.arange(10, 130, 10, np.uint8)[:, None, None], (12, 6, 8))
+    save = np.save if suffix == ".npy" else tifffile.imwrite
+    lab.text("c/lights.txt", lab.rows())
+    save(lab.root / "c" / f"part1{suffix}", stack)
+    lab.image("c/part1_mask.png")
+    assert found(lab) == ["c"]
+    lab.load()
+    save(lab.root / "c" / f"part2{suffix}", stack)
+    assert found(lab) == [f"c/part1{suffix}", f"c/part2{suffix}"]
+    assert [bool(lab.load(path).source["mask"]) for path in found(lab)] == [True, False]
+    lab.refuses(
+        "holds 12 frames, but there are 4 lights", found(lab)[0], slants=[40], tilts=[0, 90, 180, 270]
+    )
+
+
+def test_the_inputs_are_every_file_that_is_read(lab):
+    names = lab.frames("c/{}.png")
+    texts = {"filenames.txt": "\n".join(names), "lights.txt": lab.rows(), "intensities.txt": "1\n" * 12}
+    for name, text in {**texts, "notes.txt": "a coin"}.items():
+        lab.text(f"c/{name}", text)
+    for name in ("mask.png", "dark.png", "ball_mask.png", "normals.png"):
+        lab.image(f"c/{name}")
+    inputs = survey_capture(lab.root / "c").inputs
+    assert {path.name for path in inputs} == {*names, *texts, "mask.png", "dark.png"}
+
+
+def test_finding_and_surveying_need_no_numpy(lab):
+    lab.lp("c/dirs.lp", lab.frames("c/{}.jpg"))
+    code = (
+        "import sys; from fastps.io import discovery, survey; "
+        "print(len(survey.survey_capture(*discovery.find_captures(sys.argv[1])).inputs), 'numpy' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code, lab.root], text=True).split() == [
+        "13",
+        "False",
+    ]
