@@ -81,7 +81,8 @@ def test_finding_and_surveying_need_no_numpy(lab):
     lab.lp("c/dirs.lp", lab.frames("c/{}.jpg"))
     code = (
         "import sys; from fastps.io import discovery, survey; "
-        "print(len(survey.survey_capture(*discovery.find_captures(sys.argv[1])).inputs), 'numpy' in sys.modules)"
+        "files = survey.survey_capture(*discovery.find_captures(sys.argv[1])); "
+        "print(len(files.inputs), 'numpy' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code, lab.root], text=True).split() == [
         "13",

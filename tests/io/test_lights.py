@@ -63,6 +63,8 @@ def test_light_files_as_people_save_them(tmp_path, text):
         ("slant tilt\n0.7 0\n0.7 2.1\n0.7 4.2", "radians"),
         ("slant tilt\n0 40\n120 40\n240 40", "line 3: 120, 40 is not a slant"),
         ("0 0 1\n" * 5000, "5000 lights is past the limit"),
+        ("slant tilt\nn/a 0\n40 90\n40 180\n40 270", "line 2: 'n/a' is not a number"),
+        ("0 1\n" + CLEAN, "line 1: has 2 values, but line 2 has 3"),
         ("5\n" + CLEAN, "line 1: announces 5 rows, but 4 follow"),
         ("0.71 0.00 0.71\n0.00 0.71 0.71\n0.41 0.41 0.82\n0.58 0.22 0.79", "one plane"),
     ],

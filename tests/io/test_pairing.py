@@ -50,6 +50,14 @@ def test_names_may_stand_in_any_column(lab):
     lab.load()
 
 
+@pytest.mark.parametrize("label", ["{}", "shot_{}"])
+def test_rows_that_a_spreadsheet_has_sorted_go_by_their_label(lab, label):
+    lab.frames("c/shot_{}.png", range(1, 13))
+    rows = [f"{x},{y},{z},{label.format(k + 1)}" for k in SHUFFLED for x, y, z in [lab.lights[k]]]
+    lab.text("c/lights.csv", "\n".join(["x,y,z,LED", "m,m,m,-", *rows]))
+    lab.load()
+
+
 def test_a_row_past_the_count_may_name_an_absent_image(lab):
     lab.text("c/dirs.lp", "11\n" + lab.rows([*lab.frames("c/{}.png", range(11)), "11.png"]))
     assert "line 13" in lab.load(expected=range(11)).notes[0]

@@ -27,7 +27,7 @@ _NOT_A_FRAME = re.compile(
 
 def fold(name: str) -> str:
     """One spelling for names that differ only in letter case, or in how macOS composes accents."""
-    return unicodedata.normalize("NFC", name).casefold()
+    return unicodedata.normalize("NFKC", name).casefold()
 
 
 def stem(name: str) -> str:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,7 +12,7 @@ from fastps.io.files import reading
 from fastps.io.names import IMAGE_SUFFIXES
 
 MAX_BYTES = 16 << 20
-_MAX_LINE = 1 << 18  # room for three rows of 4,096 numbers
+_MAX_ROWS, _MAX_LINE = 1 << 14, 1 << 18  # room for 4,096 lights, down or across
 
 _COMMENT = re.compile(r"#(?!N/A|NAME\?|[A-Z/0]+!).*")  # a spreadsheet's #DIV/0! is a damaged value instead
 _NUMBER = re.compile(r"[+-]?((\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?|nan|inf|infinity)", re.IGNORECASE)
@@ -26,6 +27,7 @@ _HEADINGS = {
     "elevation": r"(.*_)?elevations?(_.*)?",
     "tilt": r"(.*_)?(tilts?|azimuths?)(_.*)?",
     "intensity": r"(.*_)?(intensit(y|ies)|brightness|power|gain)",
+    "frame": r"((file|image|img|frame|photo|light|led)_?)?(name|id|index|number|no)?",
     "falloff": r"fall_?off|mu|exponent",
 }
 
@@ -103,48 +105,70 @@ def read_lines(path: Path, text: str | None = None) -> list[tuple[int, str]]:
 
 def read_table(path: Path, text: str | None = None) -> Table:
     """Rows of numbers, each perhaps with a name. Titles, a header and a count of the rows may come first."""
-    headings: list[str] = []
+    header, rows, names = _sort_lines(path, text)
+    (first_line, first), *rest = rows.items()
+    count_line = None
+    if rest and _is_count(first) and len(rest[0][1]) > 1:
+        count_line = first_line, int(float(rows.pop(first_line)[0]))
+    width = _common_width(path, rows)
+    if len(header) == width - 1:  # an index or the names, under no heading
+        header.insert(0, "")
+    header = header if len(header) == width else []
+
+    labels = None
+    column = _label_column(list(rows.values()), header)
+    if column is not None:
+        labels = [names.get(number, row[column]) for number, row in rows.items()]
+        for row in (header, *rows.values()):
+            del row[column : column + 1]
+    elif header.count("frame") == 1:  # numbered rows, which a spreadsheet may have sorted otherwise
+        indices = {number: row[header.index("frame")] for number, row in rows.items()}
+        if all(_is_count([index]) for index in indices.values()):
+            rows = dict(sorted(rows.items(), key=lambda item: float(indices[item[0]])))
+    return Table(path, list(rows.values()), [f"line {number}" for number in rows], header, labels, count_line)
+
+
+def _sort_lines(path: Path, text: str | None) -> tuple[list[str], dict[int, list[str]], dict[int, str]]:
+    """The header's meanings, and by line number the rows' fields and their images' names."""
+    header: list[str] = []
     rows: dict[int, list[str]] = {}
     names: dict[int, str] = {}
-    count_line = None
-    names_first = path.suffix.lower() == ".lp"
+    names_first, started, understood = path.suffix.lower() == ".lp", False, False
     for number, line in read_lines(path, text):
-        if len(line) > _MAX_LINE:
-            raise InputError(f"{path}, line {number}: is past the limit of {_MAX_LINE} characters")
+        if len(line) > _MAX_LINE or len(rows) > _MAX_ROWS:
+            raise InputError(
+                f"{path}, line {number}: is past the limit of {_MAX_ROWS} rows of {_MAX_LINE} characters"
+            )
         name, fields = _split_row(line, names_first)
         numbers = sum(bool(_NUMBER.fullmatch(field)) for field in fields)
-        started = bool(rows) and not (len(rows) == 1 and _is_count(*rows.values()))
-        if numbers >= 3 or 2 * numbers > len(fields) or (numbers and name) or (started and fields):
+        if (
+            numbers >= 3
+            or 2 * numbers > len(fields)
+            or (numbers and (name or understood))
+            or (started and fields)
+        ):
             rows[number] = fields
+            started = len(rows) > 1 or not _is_count(fields)
             if name:
                 names[number] = name
         elif fields:
-            headings = _split_header(line)
+            meanings = [_meaning(heading) for heading in _split_header(line)]
+            if not understood or sum(map(bool, meanings)) > 1:  # else it is a line of units
+                header, understood = meanings, sum(map(bool, meanings)) > 1
     if not rows:
         raise InputError(f"{path}: holds no rows of numbers")
+    return header, rows, names
 
-    (first_line, first), *rest = rows.items()
-    if rest and _is_count(first) and len(rest[0][1]) > 1:
-        count_line = first_line, int(float(first[0]))
-        del rows[first_line]
-        first_line, first = rest[0]
+
+def _common_width(path: Path, rows: dict[int, list[str]]) -> int:
+    width = Counter(map(len, rows.values())).most_common(1)[0][0]
+    usual = next(number for number, row in rows.items() if len(row) == width)
     for number, row in rows.items():
-        if len(row) != len(first):
-            have, want = (len(fields) - fields.count(_NAME) for fields in (row, first))
-            cause = f"{have} values, but line {first_line} has {want}"
-            raise InputError(f"{path}, line {number}: has {cause if have != want else 'no name, or two'}")
-
-    header = [_meaning(heading) for heading in headings]
-    if len(header) == len(first) - 1:  # an index or the names, under no heading
-        header.insert(0, "")
-    header = header if len(header) == len(first) else []
-    cells = list(rows.values())
-    labels = None
-    if (column := _label_column(cells)) is not None:
-        labels = [names.get(number, row[column]) for number, row in rows.items()]
-        for row in (header, *cells):
-            del row[column : column + 1]
-    return Table(path, cells, [f"line {number}" for number in rows], header, labels, count_line)
+        if len(row) != width:
+            have, want = (len(fields) - fields.count(_NAME) for fields in (row, rows[usual]))
+            cause = f"{have} values, but line {usual} has {want}" if have != want else "no name, or two"
+            raise InputError(f"{path}, line {number}: has {cause}")
+    return width
 
 
 def split_fields(line: str) -> list[str]:
@@ -187,16 +211,20 @@ def _meaning(heading: str) -> str:
     if _IMAGE_SUFFIX.search(heading):
         return ""
     words = "_".join(re.findall(r"[a-z]+", heading[:100].lower()))
-    return next((key for key, pattern in _HEADINGS.items() if re.fullmatch(pattern, words)), "")
+    return next((key for key, pattern in _HEADINGS.items() if words and re.fullmatch(pattern, words)), "")
 
 
 def _is_count(fields: list[str]) -> bool:
     return len(fields) == 1 and bool(re.fullmatch(r"\d{1,9}(\.0*)?", fields[0]))
 
 
-def _label_column(cells: list[list[str]]) -> int | None:
-    """The column of images' names, or else a first column of words."""
-    if _NAME in cells[0]:
-        return cells[0].index(_NAME)
-    words = len(cells[0]) > 1 and all(row[0][0].isalpha() and not _NUMBER.fullmatch(row[0]) for row in cells)
-    return 0 if words else None
+def _label_column(cells: list[list[str]], header: list[str]) -> int | None:
+    """The column of images' names, or else one of words that comes first or is headed as the frames'."""
+    for row in cells:
+        if _NAME in row:
+            return row.index(_NAME)
+    for column in [*(index for index, meaning in enumerate(header) if meaning == "frame"), 0]:
+        words = (re.search(r"[^\W\d]", row[column]) and not _NUMBER.fullmatch(row[column]) for row in cells)
+        if len(cells[0]) > 1 and all(words):
+            return column
+    return None
