@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -98,12 +100,12 @@ def test_the_bound_and_the_queue_limit_the_captures_in_flight(make, out, hook, m
 
 def test_frames_past_the_bound_go_to_scratch_with_the_same_result(make, out, hook, tmp_path):
     make("a")
-    (tmp_path / "scratch").mkdir()
-    expected, given = out.run()["a"].read("normals"), []
-    hook("read", lambda files, allowance, threads: given.append(allowance))
+    in_memory = []
+    hook("compute", lambda contents, *_: in_memory.append(contents[0].stored_images.flags.writeable))
+    expected = out.run()["a"].read("normals")
     outcome = out.run(memory=1000, scratch=tmp_path / "scratch", redo=True)["a"]
     np.testing.assert_array_equal(outcome.read("normals"), expected)
-    assert (given[0].stored_bytes, given[0].scratch) == (0, tmp_path / "scratch")
+    assert in_memory == [True, False]
     assert not list((tmp_path / "scratch").iterdir())
 
 
@@ -151,6 +153,18 @@ def test_closing_the_generator_stops_the_work(make, out, hook):
     assert sorted(done) == sorted(path.name for path in out.path.iterdir() if path.is_dir())
     assert 1 <= len(done) < 20
     assert not own_threads()
+
+
+def test_a_script_needs_no_main_guard_and_may_end_in_mid_batch(make, out, tmp_path):
+    root = [make(str(index)) for index in range(30)].pop().parent
+    script = (
+        f"import fastps\nkept = fastps.reconstruct_many({str(root)!r}, {str(out.path)!r}, method='lstsq')\n"
+    )
+    (tmp_path / "script.py").write_text(script + "print(next(kept).status)")
+    ended = subprocess.run([sys.executable, tmp_path / "script.py"], capture_output=True, text=True)
+    assert (ended.returncode, ended.stdout, ended.stderr) == (0, "done\n", "")
+    assert {row["status"] for row in out.rows()} <= {"done", "pending"}
+    assert not out.hidden()
 
 
 def test_progress_tells_throughput_and_time_left(make, out):

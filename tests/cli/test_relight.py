@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 import tifffile
 
-from fastps.cli.app import main
 from fastps.io.decompositions import encode_lighting
 from fastps.io.encoding import write_image
 from fastps.io.images import read_image
@@ -14,18 +13,18 @@ LIGHT[:, 0] = np.array([1, 2, 3]) * 2 / np.sqrt(np.pi)  # even, with these shadi
 
 
 @pytest.fixture
-def relight(tmp_path, monkeypatch):
+def relight(run, tmp_path, monkeypatch):
     """Runs the command on a reconstruction of two grey pixels, which face left and right."""
     monkeypatch.chdir(tmp_path)
     write_image("normals.tif", np.array([[[-1, 0, 0], [1, 0, 0]]], np.float32))
     write_image("albedo.tif", np.full((1, 2), 0.5, np.float32))
 
-    def run(options):
-        with pytest.raises(SystemExit) as stop:
-            main(["relight", ".", *options.split()])
-        return stop.value.code
+    def relight(options, error=""):
+        status, _, printed = run("relight", ".", *options.split())
+        assert error in printed
+        return status
 
-    return run
+    return relight
 
 
 def test_a_direction_gives_a_linear_tiff_or_an_srgb_picture(relight):
@@ -62,6 +61,5 @@ def test_an_environment_map_can_be_turned(relight, tmp_path, turn, expected):
         ("--environment absent.hdr -o a.png", "absent.hdr"),
     ],
 )
-def test_mistakes_are_named(relight, capsys, options, message):
-    assert relight(options) == 1
-    assert message in capsys.readouterr().err
+def test_mistakes_are_named(relight, options, message):
+    assert relight(options, message) == 1

@@ -7,21 +7,8 @@ import sys
 import numpy as np
 import pytest
 
-from fastps.cli.app import main
 from fastps.io.encoding import write_image
 from fastps.io.images import read_image, read_normals
-
-
-@pytest.fixture
-def run(capsys):
-    """Runs the command line, and returns its status, output and errors."""
-
-    def run(*arguments):
-        with pytest.raises(SystemExit) as stop:
-            main([str(argument) for argument in arguments])
-        return stop.value.code, *capsys.readouterr()
-
-    return run
 
 
 def test_help_starts_without_torch_or_numpy():
@@ -152,3 +139,11 @@ def test_evaluate_refuses_impossible_counts(run, capture_folder, lights, message
     status, _, err = run("evaluate", capture_folder, "--lights", lights)
     assert status == 1
     assert message in err
+
+
+def test_a_frame_that_disagrees_is_named_on_the_terminal_and_in_the_summary(run, capture_folder, tmp_path):
+    write_image(capture_folder / "9.png", np.zeros((24, 31, 3), np.uint16))
+    command = ("reconstruct", capture_folder, "-o", tmp_path, "--method", "lstsq")
+    assert "left out: 9.png" in run(*command)[1]
+    assert json.loads((tmp_path / "summary.jsonl").read_text())["suspect_frames"][0]["name"] == "9.png"
+    assert "left out" not in run(*command, "--keep-all-frames")[1]

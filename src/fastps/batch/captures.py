@@ -20,10 +20,11 @@ if TYPE_CHECKING:
     from fastps.io.capture import Capture
 
 _PATH_OPTIONS = ("lights", "positions", "intensities", "mask", "dark", "white")
-_NETWORK_BYTES = 300 * 10**6
-_RESULT_BYTES_A_PIXEL = 80
-_MOST_BAND_BYTES = 300 * 10**6
-_HEIGHT_BYTES_A_PIXEL = 100
+# Measured needs. A network works on a window of so many pixels, or of fewer under many lights.
+_WINDOW_PIXELS, _WINDOW_OBSERVATIONS = 272**2, 1 << 23
+_BYTES_A_WINDOW_PIXEL, _BYTES_AN_OBSERVATION = 1200, 60
+_BYTES_A_RESULT_PIXEL, _MOST_RESULT_BYTES = 100, 300 * 10**6
+_BYTES_A_HEIGHT_PIXEL = 80
 
 
 @dataclass(frozen=True)
@@ -86,16 +87,23 @@ class Reconstruct:
         self.writing.check_size(header.height, header.width)
         check_destination(folder, self.writing.files, files.inputs)
         pixels = header.height * header.width
-        working = min(pixels * _RESULT_BYTES_A_PIXEL, _MOST_BAND_BYTES) + 4 * header.nbytes // header.count
-        working += _NETWORK_BYTES * (self.method in LEARNED)
-        working += pixels * _HEIGHT_BYTES_A_PIXEL * self.writing.needs_height
-        kind = files.lights.tobytes() if self.method in LEARNED and not files.near else None
-        return Survey(pixels, header.nbytes, working, kind)
+        frame = header.nbytes // header.count
+        stored = header.nbytes + pixels + (frame if files.dark else 0)  # with the mask
+        working = max(min(pixels * _BYTES_A_RESULT_PIXEL, _MOST_RESULT_BYTES), 2 * frame)  # or decoding's
+        if self.writing.needs_height:
+            working += pixels * _BYTES_A_HEIGHT_PIXEL
+        if self.method not in LEARNED:
+            return Survey(pixels, stored, working)
+        observations = min(_WINDOW_PIXELS * header.count, _WINDOW_OBSERVATIONS)
+        working += _WINDOW_PIXELS * _BYTES_A_WINDOW_PIXEL + observations * _BYTES_AN_OBSERVATION
+        return Survey(pixels, stored, working, None if files.near else (files.lights.tobytes(), header.shape))
 
     def read(self, files: CaptureFiles, allowance: Allowance, threads: int) -> "Capture":
         from fastps.io.capture import read_capture
 
-        return read_capture(files, memory=allowance.stored_bytes, scratch=allowance.scratch, threads=threads)
+        size = files.header().nbytes
+        memory = min(allowance.stored_bytes, size - 1) if allowance.scratch else size
+        return read_capture(files, memory=memory, scratch=allowance.scratch, threads=threads)
 
     def prepare(self, device: str) -> None:
         from fastps.stereo.reconstruction import Reconstructor

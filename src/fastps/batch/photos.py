@@ -19,8 +19,8 @@ from fastps.io.selection import DECOMPOSITION_FILES, select_files
 if TYPE_CHECKING:
     from fastps.io.photos import Photo
 
-_NETWORK_BYTES = 250 * 10**6
-_RESULT_BYTES_A_PIXEL = 80
+_NETWORK_BYTES = 250 * 10**6  # measured, as are the next
+_BYTES_A_STRIP_PIXEL, _STRIP_PIXELS = 250, 1 << 20
 
 
 @dataclass(frozen=True)
@@ -77,10 +77,10 @@ class Decompose:
         header = read_header(files.photo)
         check_destination(folder, self.outputs, files.inputs)
         pixels = header.height * header.width
+        stored = pixels * (header.channels * header.dtype.itemsize + 1)  # with a mask
+        # A photo that must be turned upright is copied.
         return Survey(
-            pixels,
-            pixels * header.channels * header.dtype.itemsize,
-            _NETWORK_BYTES + pixels * _RESULT_BYTES_A_PIXEL,
+            pixels, stored, _NETWORK_BYTES + min(pixels, _STRIP_PIXELS) * _BYTES_A_STRIP_PIXEL + stored
         )
 
     def read(self, files: PhotoFiles, allowance: Allowance, threads: int) -> "Photo":

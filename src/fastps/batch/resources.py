@@ -8,7 +8,7 @@ from pathlib import Path
 from fastps.batch.task import Allowance, Survey
 from fastps.errors import InputError
 
-RESERVED_BYTES = 400 * 10**6  # Python, PyTorch and the model
+RESERVED_BYTES = 600 * 10**6  # Python, PyTorch and the model
 _DEFAULT_BYTES, _DEFAULT_BYTES_A_LANE = 2 * 10**9, 600 * 10**6
 _MAX_LANES = 8  # more would wait for Python's interpreter lock
 _SIZE = re.compile(r"(\d+\.?\d*|\.\d+) *([KMGT])(I?)B?", re.IGNORECASE)
@@ -67,8 +67,9 @@ class Resources:
 
     def allowance(self, survey: Survey) -> Allowance:
         """All that an input needs, if that fits. Otherwise the whole bound, which makes it run alone."""
-        working = min(survey.working_bytes, self.usable_bytes)
-        return Allowance(min(survey.stored_bytes, self.usable_bytes - working), working, self.scratch)
+        if survey.stored_bytes + survey.working_bytes <= self.usable_bytes:
+            return Allowance(survey.stored_bytes, survey.working_bytes, None)
+        return Allowance(self.usable_bytes, min(survey.working_bytes, self.usable_bytes), self.scratch)
 
 
 def parse_size(text: str) -> int:

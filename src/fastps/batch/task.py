@@ -30,9 +30,9 @@ class Survey:
 class Allowance:
     """The memory that one input may take."""
 
-    stored_bytes: int  # frames past this go to the scratch folder
+    stored_bytes: int
     working_bytes: int
-    scratch: Path | None
+    scratch: Path | None  # if the input does not fit: where its frames go, once they have been decoded
 
 
 class Task(Protocol):
