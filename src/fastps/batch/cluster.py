@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from concurrent.futures import CancelledError
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
@@ -51,7 +52,12 @@ class Cluster:
         job = self._submitted.pop(future)
         try:
             return future.result()
-        except Exception as error:  # it has killed several workers, or the scheduler is gone
+        except CancelledError as error:
+            raise InputError(
+                f"scheduler {self._resources.scheduler}: it is gone, or has cancelled the work. "
+                "The same command finishes what is missing"
+            ) from error
+        except Exception as error:  # as when it has killed several workers
             return job.failed(error)
         finally:
             future.release()
