@@ -29,6 +29,7 @@ def test_captures_are_found_at_any_depth_in_natural_order(lab):
     ("lights", "frames", "other"),
     [
         ("light_directions.txt", "Objects", "LightProbe-1"),
+        ("lights.txt", "images", "sphere"),
         ("lights.txt", "my coin", "calibration"),
         ("assembly-files/x.lp", "jpeg-exports", "original-captures"),
     ],
@@ -42,18 +43,19 @@ def test_frames_may_lie_below_their_lights(lab, lights, frames, other):
 
 def test_one_rig_file_serves_the_folders_beside_it(lab):
     lab.text("rig.txt", lab.rows())
-    for folder in ("a", "b", "card"):
+    for folder in ("png", "sphere", "card"):
         lab.frames(f"{folder}/{{}}.png")
-    assert found(lab, white=lab.root / "card") == ["a", "b"]
-    assert "rig.txt" in lab.load("b").notes[0]
-    lab.refuses("has frames in a, b, card", path="")
+    assert found(lab, white=lab.root / "card") == ["png", "sphere"]
+    assert "rig.txt" in lab.load("sphere").notes[0]
+    lab.refuses("has frames in card, png, sphere", path="")
 
 
 @pytest.mark.parametrize("suffix", [".tif", ".npy"])
 def test_each_stack_is_a_capture_with_its_own_mask(lab, suffix):
     stack = np.broadcast_to(np.arange(10, 130, 10, np.uint8)[:, None, None], (12, 6, 8))
     save = np.save if suffix == ".npy" else tifffile.imwrite
-    lab.text("c/lights.txt", lab.rows())
+    (lab.root / "c").mkdir()
+    np.save(lab.root / "c" / "lights.npy", lab.lights)
     save(lab.root / "c" / f"part1{suffix}", stack)
     lab.image("c/part1_mask.png")
     assert found(lab) == ["c"]

@@ -114,6 +114,15 @@ def test_a_thumbnail_does_not_hide_a_truncated_jpeg(tmp_path):
         read_image(tmp_path / "cut.jpg")
 
 
+def test_a_jpeg_s_header_may_be_padded_progressive_and_hold_a_long_profile(tmp_path):
+    profile = imagecodecs.cms_profile("linearrgb") + bytes(70_000)
+    Image.fromarray(noise()).save(tmp_path / "a.jpg", icc_profile=profile, progressive=True)
+    data = (tmp_path / "a.jpg").read_bytes()
+    (tmp_path / "a.jpg").write_bytes(data.replace(b"\xff\xc2\0", b"\xff\xff\xff\xc2\0", 1))
+    image = read_image(tmp_path / "a.jpg")
+    assert (image.height, image.width, image.tagged_curve) == (40, 56, LINEAR)
+
+
 def test_a_huge_image_is_refused_from_its_header(tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", noise())
     with tifffile.TiffFile(tmp_path / "a.tif", mode="r+") as tiff:

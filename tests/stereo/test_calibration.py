@@ -118,7 +118,7 @@ def test_a_circle_file_among_the_shots_is_used(tmp_path, name, text):
 
 
 def test_a_frame_without_a_highlight_is_named_and_keeps_its_place(run, tmp_path):
-    folder = saved(tmp_path / "shots", render([20, 20, 0, 20, 20, 20, 20, 20]))
+    folder = saved(tmp_path / "coin and sphere", render([20, 20, 0, 20, 20, 20, 20, 20]))
     write_image(folder / "sphere_mask.png", quantize(DISC))
     status, out, _ = run("calibrate", folder)
     assert status == 0

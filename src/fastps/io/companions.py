@@ -61,7 +61,8 @@ class Companions:
 
     def _shows_ball(self, file: Path) -> bool:
         named = {word for word in _BALL_WORDS - self.subject if word in fold(file.name)}
-        return any(word not in fold(file.absolute().parent.name) for word in named)
+        folder = {token for token in tokens(file.absolute().parent.name) if isinstance(token, str)}
+        return bool(named) and folder != named  # in a folder called "ball", the ball is the subject
 
 
 def _only(files: list[Path], option: str) -> Path | None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from fastps.errors import InputError
 from fastps.io.capture_options import CaptureOptions
-from fastps.io.folders import NAMES_FILE, Folder, is_frames_folder, is_side_folder, list_folder
+from fastps.io.folders import NAMES_FILE, Folder, is_likely_side_folder, is_side_folder, list_folder
 
 
 def find_captures(folder: str | Path, options: CaptureOptions | None = None) -> list[Path]:
@@ -41,7 +41,7 @@ def _walk(
         if child == frames.path or (found and is_side_folder(name)):
             continue
         # Frames that sit below a capture's own, with no lights, are its rejects or copies.
-        copies = bool(found) and (is_frames_folder(name) or (folder.has_frames and folder.has_lights))
+        copies = bool(found) and (is_likely_side_folder(name) or (folder.has_frames and folder.has_lights))
         target = child.resolve() if child.is_symlink() else real / name
         yield from _walk(child, target, options, visited, needs_lights=copies)
 

@@ -14,7 +14,7 @@ from fastps.io.names import IMAGE_SUFFIXES, STACK_SUFFIXES, fold, frames_among, 
 from fastps.io.reports import REPORT, read_report
 
 NAMES_FILE = "filenames.txt"
-_TABLE = r"\.(txt|csv|tsv)"
+_TABLE = r"\.(txt|csv|tsv|npy)"
 # The usual names come first; the others count only in a folder that has none of those.
 _LIGHT_FILES = (
     re.compile(rf".*\.lp|light_directions{_TABLE}"),
@@ -25,14 +25,15 @@ _LIGHT_FILES = (
 )
 _POSITION_FILES = re.compile(rf"((light|led)s?.?)positions?{_TABLE}")
 _INTENSITY_FILES = re.compile(rf"((light|led)s?.?)?intensit(y|ies){_TABLE}")
-# In the order of preference, where a capture keeps its frames in several forms.
-_FRAME_FOLDERS = (
-    *("objects", "object", "images", "imgs", "img", "frames", "photos", "shots", "tiff", "tif", "png"),
-    *("jpeg-exports", "jpeg", "jpg", "raw", "original-captures"),
-)
+_NUMBER_ARRAYS = re.compile(r"(lights?|(light.?)?(dirs|directions|intensities|positions))\.npy")
+_FRAME_FOLDERS = ("objects", "object", "images", "imgs", "img", "frames", "photos", "shots", "jpeg-exports")
 _SIDE_FOLDER = re.compile(
-    r"((light.?)?probes?|(chrome|mirror)(.?(ball|sphere))?|spheres?|calib[a-z]*|white(.?card)?|flats?(.?field)?"
-    r"|darks?|thumb(nail)?s?|masks?|previews?|assembly-files|finished-files|cropped-files)[\W\d_]*"
+    r"((light.?)?probes?|(chrome|mirror).?(ball|sphere)|calib[a-z]*|white.?card|flat.?field|thumb(nail)?s?"
+    r"|masks|previews?|assembly-files|finished-files|cropped-files)[\W\d_]*"
+)
+# Inside a capture these hold its references or other forms of its frames. Elsewhere they may be subjects.
+_LIKELY_SIDE_FOLDER = re.compile(
+    r"(chrome|mirror|balls?|spheres?|white|flats?|darks?|mask|raw|tiff?|png|jpe?g|original-captures)[\W\d_]*"
 )
 _SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found")
 
@@ -82,18 +83,17 @@ class Folder:
 
     def side_folders(self) -> Iterator["Folder"]:
         """The subfolders with what accompanies a capture, such as shots of a light probe."""
-        return (list_folder(self.path / name) for name in self.subfolders if is_side_folder(name))
+        names = (name for name in self.subfolders if is_side_folder(name) or is_likely_side_folder(name))
+        return (list_folder(self.path / name) for name in names)
 
     def frames_folder(self) -> "Folder":
         """This folder, or the one below it in which it keeps its frames."""
         if self.has_frames:
             return self
-        usual = sorted(filter(is_frames_folder, self.subfolders), key=lambda n: _FRAME_FOLDERS.index(fold(n)))
-        for child in self._with_frames_only(usual):
-            return child
-        if self.has_lights and not self.possible_stacks:
-            others = [name for name in self.subfolders if not is_side_folder(name)]
-            if len(children := list(islice(self._with_frames_only(others), 2))) == 1:
+        usual = [name for name in self.subfolders if fold(name) in _FRAME_FOLDERS]
+        others = [name for name in self.subfolders if not is_side_folder(name)]
+        for names in (usual, others) if self.has_lights and not self.possible_stacks else (usual,):
+            if len(children := list(islice(self._with_frames_only(names), 2))) == 1:
                 return children[0]
         return self
 
@@ -110,9 +110,9 @@ def is_side_folder(name: str) -> bool:
     return bool(_SIDE_FOLDER.fullmatch(fold(name)))
 
 
-def is_frames_folder(name: str) -> bool:
-    """Whether the name says no more than that there are images inside."""
-    return fold(name) in _FRAME_FOLDERS
+def is_likely_side_folder(name: str) -> bool:
+    """Whether it does so unless it has lights of its own."""
+    return bool(_LIKELY_SIDE_FOLDER.fullmatch(fold(name)))
 
 
 def list_folder(path: Path) -> Folder:
@@ -139,7 +139,7 @@ def _list(path: Path) -> Folder:
                 continue
             if entry.is_dir():
                 subfolders.append(entry.name)
-            elif entry.name.lower().endswith(IMAGE_SUFFIXES):
+            elif (name := entry.name.lower()).endswith(IMAGE_SUFFIXES) and not _NUMBER_ARRAYS.fullmatch(name):
                 images.append(entry.name)
             else:
                 others.append(entry.name)

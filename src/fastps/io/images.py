@@ -1,10 +1,12 @@
 """Reading image files, at the depth that they store."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
@@ -48,11 +50,16 @@ def open_image(path: Path, stack: int | None = None) -> Iterator[Opened]:
         if name is None:
             raise InputError(f"{path}: not a PNG, JPEG, TIFF, BMP, PGM or .npy image")
         file.seek(0)
-        header, decode = import_module(f"fastps.io.formats.{name}").open_file(file, path, stack)
+        header, decode = _opener(name)(file, path, stack)
         if not 0 < header.width * header.height <= MAX_PIXELS:
             cause = "is past the limit of one gigapixel" if header.width * header.height else "is no image"
             raise InputError(f"{path}: {header.width} x {header.height} pixels {cause}")
         yield header, decode
+
+
+@cache
+def _opener(name: str) -> Callable[[BinaryIO, Path, int | None], Opened]:
+    return import_module(f"fastps.io.formats.{name}").open_file
 
 
 def read_header(path: str | Path, stack: int | None = None) -> Header:

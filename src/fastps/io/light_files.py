@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 
 from fastps.errors import InputError
@@ -35,6 +36,14 @@ class LightRows:
 def read_light_rows(path: Path) -> LightRows:
     """An .lp file, or a table of directions or of slants and tilts, with one light a row or a column."""
     text = read_text(path)
+    try:
+        return replace(_parse_lights(Path(path.name), text), source=str(path))
+    except InputError:
+        return _parse_lights(path, text)  # to fail with the whole path
+
+
+@lru_cache(maxsize=8)  # the captures of one rig hold copies of one file
+def _parse_lights(path: Path, text: str) -> LightRows:
     table = _one_light_a_row(read_table(path, text), (2, 3))
     intensities = table.columns("rgb") or table.columns(["intensity"])
     if columns := table.columns("xyz"):

@@ -25,11 +25,13 @@ _NOT_A_FRAME = re.compile(
 )
 
 
+@lru_cache(maxsize=1 << 14)
 def fold(name: str) -> str:
     """One spelling for names that differ only in letter case, or in how macOS composes accents."""
     return unicodedata.normalize("NFKC", name).casefold()
 
 
+@lru_cache(maxsize=1 << 14)
 def stem(name: str) -> str:
     """A folded name without its image suffix, if it has one."""
     name = fold(name)

@@ -1,18 +1,18 @@
 """Decoding alike frames into one stack."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, takewhile
 from pathlib import Path
+from threading import Event
 
 import numpy as np
 
 from fastps.errors import InputError
 from fastps.io.curves import Curve
-from fastps.io.formats import Decode, Header
+from fastps.io.formats import Header
 from fastps.io.images import open_image, read_header
 from fastps.io.pairing import Frame
 from fastps.io.scratch import ScratchStack
@@ -91,13 +91,20 @@ def for_each_frame(
     """
     threads = min(threads or _cores(), len(frames))
 
+    stack = None if header.first.page is None else header.pages
+    traits, stopped = _traits(header, curve), Event()
+
     def read_share(share: int) -> set[int]:
         buffer = np.empty(header.shape[1:], header.dtype) if into is None else into[0]
         orientations = set()
         for path, indices in groupby(range(share, len(frames), threads), lambda index: frames[index].path):
-            with _open_alike(path, header, curve) as (orientation, decode):
-                orientations.add(orientation)
-                for index in indices:
+            if stopped.is_set():
+                break
+            with open_image(path, stack) as (own, decode):
+                if _traits(own, curve) != traits or (own.pages > 2 and not stack):
+                    raise _unlike(path, own, header, curve)
+                orientations.add(own.orientation)
+                for index in takewhile(lambda _: not stopped.is_set(), indices):
                     out = buffer if into is None else into[index]
                     pixels = decode(frames[index].page or 0, out)
                     if not np.may_share_memory(pixels, out):
@@ -108,22 +115,18 @@ def for_each_frame(
     if threads == 1:
         return read_share(0)
     with ThreadPoolExecutor(threads) as pool:
-        return set().union(*pool.map(read_share, range(threads)))
+        try:
+            shares = [pool.submit(read_share, share) for share in range(threads)]
+            return set().union(*(share.result() for share in as_completed(shares)))
+        finally:
+            stopped.set()  # a damaged frame, or Ctrl-C, need not wait for all the others
 
 
-@contextmanager
-def _open_alike(path: Path, first: StackHeader, curve: Curve | None) -> Iterator[tuple[int, Decode]]:
-    stack = None if first.first.page is None else first.pages
-    with open_image(path, stack) as (header, decode):
-        if _traits(header, curve) != _traits(first, curve):
-            form = "{} x {} {} {}, {}"
-            raise InputError(
-                f"{path}: is {form.format(*_traits(header, curve))}, "
-                f"but {first.first.name} is {form.format(*_traits(first, curve))}"
-            )
-        if header.pages > 2 and not stack:
-            raise InputError(f"{path}: holds {_frames(header.pages)}; give the file itself as a capture")
-        yield header.orientation, decode
+def _unlike(path: Path, header: Header, first: StackHeader, curve: Curve | None) -> InputError:
+    own, wanted = ("{} x {} {} {}, {}".format(*_traits(each, curve)) for each in (header, first))
+    if own == wanted:
+        return InputError(f"{path}: holds {_frames(header.pages)}; give the file itself as a capture")
+    return InputError(f"{path}: is {own}, but {first.first.name} is {wanted}")
 
 
 def _traits(header: Header, curve: Curve | None) -> tuple[object, ...]:

@@ -107,7 +107,7 @@ def survey_capture(path: str | Path, options: CaptureOptions | None = None) -> C
     path, options = Path(path), options or CaptureOptions()
     shots = locate_shots(path, options.frames, but=(options.mask, options.dark))
     listing = shots.listing()
-    if not (shots.stack or listing or shots.folder.frames):
+    if not (shots.stack or listing or shots.folder.images):
         raise shots.no_frames()
     candidates, rig_folder = _light_candidates(shots, options)
     if len(candidates) > 1 and any(

@@ -88,9 +88,14 @@ def miscounted(path: Path | str, count_line: tuple[int, int], rows: int) -> Inpu
 
 
 def read_text(path: Path) -> str:
+    """A text file, or the rows of an .npy array as text."""
     with reading(path, "text file"):
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path}: is past the limit of {MAX_BYTES >> 20} MB for a text file")
+        if path.suffix.lower() == ".npy":
+            import numpy as np
+
+            return "\n".join(map(str, np.load(path, allow_pickle=False).tolist()))
         text = path.read_text(encoding="utf-8-sig", errors="surrogateescape")
     if "\0" in text:
         raise InputError(f"{path}: is not UTF-8 text; save it as UTF-8")

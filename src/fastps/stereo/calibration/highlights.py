@@ -10,6 +10,7 @@ from fastps.io.curves import Curve
 from fastps.stereo.calibration.circles import Circle
 
 _RADIUS = 96  # a larger ball is reduced to between this and twice this many pixels
+_SAMPLES = 8  # the most along a cell's side
 _MARGIN = 1.12  # so that the check picture shows the outline
 _REACH = 0.76  # of the radius; farther out, a light would be well behind the surface
 
@@ -34,11 +35,16 @@ class Window:
 
     def cut(self, pixels: np.ndarray, curve: Curve) -> np.ndarray:
         """(side, side) linear grey from an (H, W, C) frame, whose edge continues outward."""
-        span = np.arange(self.side * self.step)
-        rows = pixels.take(self.top + span, axis=0, mode="clip")
-        linear = curve.to_linear(rows.take(self.left + span, axis=1, mode="clip"))
-        strips = np.nan_to_num(linear, copy=False, posinf=0, neginf=0).reshape(self.side, self.step, -1)
-        return strips.mean(axis=1).reshape(self.side, self.side, -1).mean(axis=2)
+        samples = min(self.step, _SAMPLES)
+        span = ((np.arange(self.side * samples) + 0.5) * self.step / samples).astype(np.intp)
+        rows = (self.top + span).clip(0, pixels.shape[0] - 1)
+        columns = (self.left + span).clip(0, pixels.shape[1] - 1)
+        square = pixels[rows, columns[0] : columns[-1] + 1].take(columns - columns[0], axis=1)
+        strips = curve.to_linear(square).reshape(self.side, samples, -1).sum(axis=1)
+        cells = np.einsum("yxs->yx", strips.reshape(self.side, self.side, -1)) / (
+            samples**2 * pixels.shape[2]
+        )
+        return np.nan_to_num(cells, copy=False, posinf=0, neginf=0)
 
     def in_pixels(self, cells: np.ndarray) -> np.ndarray:
         """(..., 2) positions x, y in the window as positions in the frame."""
