@@ -1,0 +1,1 @@
+"""Geometry from a normal map: slopes, curvature, heights and meshes."""
