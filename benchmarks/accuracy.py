@@ -16,7 +16,7 @@ from fastps.evaluation.metrics import angular_error
 from fastps.io.images import read_normals
 from fastps.synth.demo import demo_capture
 
-METHODS = ("refine", "mosaic", "lstsq")
+METHODS = ("refine", "mosaic", "robust", "lstsq")
 
 
 def error(method, capture, truth):

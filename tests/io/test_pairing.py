@@ -99,6 +99,11 @@ def test_a_rig_that_matches_only_some_names_is_refused(lab):
     lab.refuses("line 2: there is no image '0.png'", lights=lab.lp("rig.lp", [f"{k}.png" for k in range(12)]))
 
 
+def test_a_smaller_rig_with_the_same_names_is_refused(lab):
+    rig = lab.lp("rig.lp", lab.frames("c/{}.png")[:8])
+    lab.refuses("rig.lp: has no row for 8.png", lights=rig)
+
+
 def test_a_rig_that_skips_other_numbers_than_the_frames_is_refused(lab):
     lab.frames("c/b{}.png", [*range(5), *range(6, 13)])
     lab.refuses(

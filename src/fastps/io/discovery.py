@@ -53,7 +53,8 @@ def _captures_in(folder: Folder, frames: Folder, options: CaptureOptions) -> lis
         from fastps.io.images import holds_stack
 
         if holds_stack(folder.path / names[0]):
-            return [folder.path / name for name in names] if len(names) > 1 else [folder.path]
+            alone = len(names) == 1 and not folder.subfolders
+            return [folder.path] if alone else [folder.path / name for name in names]
     if frames.has_frames or (options.frames and any(folder.path.glob(options.frames))):
         return [folder.path]
     lost_its_frames = (

@@ -93,13 +93,11 @@ class Folder:
         usual = [name for name in self.subfolders if fold(name) in _FRAME_FOLDERS]
         others = [name for name in self.subfolders if not is_side_folder(name)]
         for names in (usual, others) if self.has_lights and not self.possible_stacks else (usual,):
-            if len(children := list(islice(self._with_frames_only(names), 2))) == 1:
+            readable = (self.path / name for name in names if os.access(self.path / name, os.R_OK))
+            children = list(islice((child for child in map(list_folder, readable) if child.has_frames), 2))
+            if len(children) == 1 and not children[0].has_lights:
                 return children[0]
         return self
-
-    def _with_frames_only(self, names: list[str]) -> Iterator["Folder"]:
-        children = (list_folder(self.path / name) for name in names if os.access(self.path / name, os.R_OK))
-        return (child for child in children if child.has_frames and not child.has_lights)
 
     def _matching(self, pattern: re.Pattern[str]) -> list[Path]:
         return [self.path / name for name in self.other_files if pattern.fullmatch(fold(name))]

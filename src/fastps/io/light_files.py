@@ -32,6 +32,11 @@ class LightRows:
     count_line: tuple[int, int] | None = None  # kept only if it announces fewer rows than there are
     unlit: list[str] = field(default_factory=list)  # frames whose light a calibration could not find
 
+    def select(self, indices: list[int]) -> "LightRows":
+        """Some rows' numbers, once their names have served."""
+        vectors, places = [self.vectors[row] for row in indices], [self.places[row] for row in indices]
+        return LightRows(self.source, vectors, places, near=self.near)
+
 
 def read_light_rows(path: Path) -> LightRows:
     """An .lp file, or a table of directions or of slants and tilts, with one light a row or a column."""

@@ -38,6 +38,7 @@ class Frame(NamedTuple):
 class Pairing:
     frames: dict[int, Frame]  # by row, in the rows' order
     by_name: bool
+    left_out: list[str]  # images that look like frames, but have no row
     notes: list[str] = field(default_factory=list)
 
 
@@ -48,11 +49,11 @@ def pair_with_folder(rows: LightRows, folder: Folder, origin: Path | None) -> Pa
         if any(found):
             return _by_name(rows, rows.names, found, folder)
     count = _frame_count(rows)
-    frames, notes = list(folder.frames), []
+    frames, strays = list(folder.frames), []
     if len(frames) > count:
         largest, *others = series(frames)
         if len(largest) == count and len(others[0]) < count:
-            frames, notes = largest, _left_out([name for group in others for name in group], rows)
+            frames, strays = largest, [name for group in others for name in group]
     if len(frames) != count:
         unmatched = (
             f"; no image is called {_base(rows.names[0])!r}, as on {rows.places[0]}" if rows.names else ""
@@ -62,7 +63,7 @@ def pair_with_folder(rows: LightRows, folder: Folder, origin: Path | None) -> Pa
             f"{rows.source}: has {count} lights, but {folder.path} has {len(frames)} images"
             f"{listed}{unmatched}"
         )
-    return _paired(rows, [Frame(folder.path / name) for name in frames], notes)
+    return _paired(rows, [Frame(folder.path / name) for name in frames], strays)
 
 
 def pair_with_stack(rows: LightRows, stack: Path) -> Pairing:
@@ -117,15 +118,15 @@ def _by_name(rows: LightRows, names: list[str], found: list[Path | None], folder
         for row in absent
     ]
     used = {stem(path.name) for path in present}
-    notes += _left_out([name for name in folder.frames if stem(name) not in used], rows)
-    return Pairing({row: Frame(path) for path, row in present.items()}, True, notes)
+    unlisted = [name for name in folder.frames if stem(name) not in used]
+    return Pairing({row: Frame(path) for path, row in present.items()}, True, unlisted, notes)
 
 
 def _frame_count(rows: LightRows) -> int:
     return (rows.count_line[1] if rows.count_line else len(rows.vectors)) + len(rows.unlit)
 
 
-def _paired(rows: LightRows, frames: list[Frame], notes: list[str]) -> Pairing:
+def _paired(rows: LightRows, frames: list[Frame], strays: list[str]) -> Pairing:
     lit = len(frames) - len(rows.unlit)
     names = [_base(name) for name in [*(rows.names or [])[:lit], *rows.unlit]]
     frame_names = [frame.name for frame in frames]
@@ -146,8 +147,8 @@ def _paired(rows: LightRows, frames: list[Frame], notes: list[str]) -> Pairing:
                 order[row] = rank
         elif rows.unlit:
             raise InputError(f"{rows.source}: has no light for {some(rows.unlit)}, whose place is unknown")
-    notes = notes + _left_out([frame_names[index] for index in order[lit:]], rows)
-    return Pairing({row: frames[index] for row, index in enumerate(order[:lit])}, False, notes)
+    left_out = strays + [frame_names[index] for index in order[lit:]]
+    return Pairing({row: frames[index] for row, index in enumerate(order[:lit])}, False, left_out)
 
 
 def _refuse_repeats(rows: LightRows, images: Sequence[Path | str | None]) -> None:
@@ -177,7 +178,3 @@ def _refuse_gaps(rows: LightRows, names: list[str], frame_names: list[str]) -> N
                     f"{rows.source}, {rows.places[row]}: no frame has the number of {names[row]!r}; "
                     f"the frames are {some(frame_names)}"
                 )
-
-
-def _left_out(names: list[str], rows: LightRows) -> list[str]:
-    return [f"left out {some(names)}: no light in {rows.source}"] if names else []

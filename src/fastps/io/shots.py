@@ -21,6 +21,7 @@ class Shots:
     images: Folder  # the same, narrowed to a pattern if there is one
     stack: Path | None  # the file, if one holds them all
     shared: bool  # whether other captures' frames may lie in the same folder
+    narrowed: bool = False  # by a pattern
 
     @property
     def folders(self) -> list[Folder]:
@@ -63,7 +64,7 @@ class Shots:
     def _origin(self, rows: LightRows) -> Path | None:
         """Where the rows' relative paths start, if they are this capture's own: a rig's lead elsewhere."""
         folder = Path(rows.source).parent
-        return folder if not self.shared and folder in (self.home.path, self.folder.path) else None
+        return folder if not self.narrowed and folder in (self.home.path, self.folder.path) else None
 
     def no_frames(self) -> InputError:
         below = [name for name in self.home.subfolders if list_folder(self.home.path / name).has_frames]
@@ -97,4 +98,5 @@ def locate_shots(path: Path, pattern: str | None = None, *, but: Iterable[str | 
             raise InputError(f"{folder.path}: no image matches {wanted!r}")
     stacks = [] if images.has_frames or home.file(NAMES_FILE) else images.possible_stacks
     stack = folder.path / stacks[0] if len(stacks) == 1 else None
-    return Shots(path, home, folder, images, stack, shared=bool(wanted))
+    shared = bool(wanted) and len(images.frames) < len(folder.frames)
+    return Shots(path, home, folder, images, stack, shared, narrowed=bool(wanted))

@@ -39,7 +39,8 @@ def open_file(file: BinaryIO, path: Path, stack: int | None) -> Opened:
 
 def _segments(file: BinaryIO) -> tuple[bytes, bytes, bytes]:
     """The frame header, the EXIF block and the ICC profile, from before the first scan."""
-    frame, exif, parts = b"", b"", []
+    frame = exif = b""
+    parts: list[bytes] = []
     file.seek(2)
     for _ in range(1 << 16):
         lead, marker, length = struct.unpack(">BBH", file.read(4))
