@@ -18,12 +18,15 @@ constexpr int kGroup = kWidth == 16 ? 4 : 2;  // vectors in flight, to hide the 
 constexpr int kSpan = kGroup * kWidth;
 constexpr uint8_t kOutside[kBlock] = {};
 
+// Unrolled, so that arrays over the group stay in registers.
+#define FASTPS_EACH_VECTOR(g) _Pragma("GCC unroll 4") for (int g = 0; g < kGroup; ++g)
+
 constexpr float kLuma[3] = {0.2989f, 0.587f, 0.114f};
 constexpr float kMinShading = 0.03f, kDamping = 1e-3f;
+constexpr int kRounds = 6, kFewestToWeigh = 5;
 
 struct Trust {
   float shadow, above, below;
-  int rounds;
 
   FASTPS_INLINE Floats lit(Floats grey) const {
     const Floats squared = grey * grey, share = squared * rough_inverse(squared + shadow * shadow);
@@ -36,15 +39,15 @@ struct Trust {
   }
 };
 
-constexpr Trust kForNormals{0.3f, 0.05f, 0.1f, 8}, kForAlbedo{0.5f, 0.03f, 0.3f, 2};
+constexpr Trust kForNormals{0.3f, 0.05f, 0.1f}, kForAlbedo{0.5f, 0.03f, 0.3f};
 
 // Writes the first `count` pixels of C channels, zero where `inside` is.
 template <int C>
-FASTPS_INLINE void write_pixels(float* target, Floats (&v)[C], Floats inside, int64_t count) {
+FASTPS_INLINE void write_pixels(float* target, Floats (&v)[C], Floats inside, int64_t count, bool is_large) {
   for (int c = 0; c < C; ++c) v[c] = inside != 0 ? v[c] : 0;
   if constexpr (C == 3) interleave(v);
   for (int c = 0; c < C; ++c) {
-    if (count >= kWidth) {
+    if (count >= kWidth && is_large) {
       stream(target + c * kWidth, v[c]);
     } else {
       store(target + c * kWidth, v[c], std::max<int64_t>(count * C - c * kWidth, 0));
@@ -52,8 +55,8 @@ FASTPS_INLINE void write_pixels(float* target, Floats (&v)[C], Floats inside, in
   }
 }
 
-// A vector with no direction faces the camera.
-FASTPS_INLINE void normalize(Floats (&n)[3]) {
+// Returns the length. A vector with no direction faces the camera.
+FASTPS_INLINE Floats normalize(Floats (&n)[3]) {
   // Cancelling the largest exponent keeps the squares in range at any exposure, and needs no division.
   Ints<float> exponent{};
   for (int i = 0; i < 3; ++i) exponent = larger(exponent, (Ints<float>)n[i] & 0x7f800000);
@@ -61,6 +64,7 @@ FASTPS_INLINE void normalize(Floats (&n)[3]) {
   const Floats length = root(finite_or_zero(n[0] * n[0] + n[1] * n[1] + n[2] * n[2]));
   const Floats inverse = 1 / length;
   for (int i = 0; i < 3; ++i) n[i] = length > 0 ? n[i] * inverse : splat<float>(i == 2);
+  return length * (Floats)exponent;
 }
 
 struct NormalEquations {
@@ -90,6 +94,7 @@ struct Task {
   bool is_robust;
   const uint8_t* mask;
   float *normals, *albedo;
+  bool is_large;  // too large for the outputs to stay in the cache
 };
 
 // One thread's share. Each frame is read from memory once, into `planes`, where every pass finds it.
@@ -100,8 +105,9 @@ class LambertianFit : Task {
       : Task(task),
         count_(frames.count()),
         planes_(count_ * C * kPlane),
-        seen_(count_),
-        directions_(kNear ? count_ * 3 * kSpan : 0) {
+        toward_(kNear ? count_ * 3 * kSpan : 0),
+        greys_(count_ * kGroup),
+        lit_(count_ * kGroup) {
     std::fill_n(planes_.data(), count_ * C * kPlane, 0.f);  // the last block's spare lanes are computed too
   }
 
@@ -114,48 +120,40 @@ class LambertianFit : Task {
       return;
     }
     for (int64_t k = 0; k < count_; ++k) frames.read(k, first, length, &planes_[k * C * kPlane], kPlane);
-    alignas(64) float given_planes[3 * kPlane];
+    alignas(64) float directions[3 * kPlane];
     if (given) {
-      std::fill_n(given_planes, 3 * kPlane, 0.f);
-      given->read(0, first, length, given_planes, kPlane);
+      std::fill_n(directions, 3 * kPlane, 0.f);
+      given->read(0, first, length, directions, kPlane);
     }
-
     for (int64_t x = 0; x < length; x += kSpan) {
       if constexpr (kNear) aim(first + x);
-      Floats n[kGroup][3] = {}, level[kGroup] = {}, colour[kGroup][C];
-      take_luma(&planes_[x], level, n);
-      if (given) {
-        for (int g = 0; g < kGroup; ++g)
-          for (int i = 0; i < 3; ++i) n[g][i] = load(given_planes + i * kPlane + x + g * kWidth);
-      } else if (is_robust) {
-        fit_robustly(n);
-      }
-      for (int g = 0; g < kGroup; ++g) normalize(n[g]);
-      fit_albedo(&planes_[x], level, n, colour);
-#pragma GCC unroll 4
-      for (int g = 0; g < kGroup; ++g) {
-        const int64_t at = x + g * kWidth;
-        if (at >= length) break;
-        const Floats keep = load_floats(inside + at);
-        write_pixels(normals + (first + at) * 3, n[g], keep, length - at);
-        write_pixels(albedo + (first + at) * C, colour[g], keep, length - at);
-      }
+      if (!given)
+        is_robust ? fit_robustly(&planes_[x], directions + x) : fit_plainly(&planes_[x], directions + x);
+      const auto finish_with = given || is_robust         ? &LambertianFit::finish<kSearching>
+                               : count_ >= kFewestToWeigh ? &LambertianFit::finish<kChecking>
+                                                          : &LambertianFit::finish<kBlind>;
+      (this->*finish_with)(&planes_[x], directions + x, inside + x, first + x, length - x);
     }
   }
 
  private:
-  // A group of pixels under one light.
-  struct Seen {
-    Floats luma[kGroup], grey[kGroup], shading[kGroup], weight[kGroup];
-  };
+  // How the albedo finds highlights and shadows: not at all, from the plain fit's own albedo, or from
+  // nothing.
+  enum Care { kBlind, kChecking, kSearching };
 
   FASTPS_INLINE auto light(int64_t k, int g) const {
-    return (kNear ? Lights<kNear>{&directions_[g * kWidth], kSpan} : Lights<kNear>{lights})[k];
+    return (kNear ? Lights<kNear>{&toward_[g * kWidth], kSpan} : Lights<kNear>{lights})[k];
   }
 
   FASTPS_INLINE Floats facing(int64_t k, int g, const Floats (&n)[3]) const {
     const auto [x, y, z] = light(k, g);
     return x * n[0] + y * n[1] + z * n[2];
+  }
+
+  static FASTPS_INLINE Floats luma(const float* planes, int64_t k, int g) {
+    planes += k * C * kPlane + g * kWidth;
+    if constexpr (C == 1) return load(planes);
+    return kLuma[0] * load(planes) + kLuma[1] * load(planes + kPlane) + kLuma[2] * load(planes + 2 * kPlane);
   }
 
   void aim(int64_t first) {
@@ -171,106 +169,117 @@ class LambertianFit : Task {
                                   splat<float>(position[2])};
         const Floats inverse =
             1 / root(toward[0] * toward[0] + toward[1] * toward[1] + toward[2] * toward[2]);
-        for (int i = 0; i < 3; ++i) store(&directions_[(3 * k + i) * kSpan + at], toward[i] * inverse);
+        for (int i = 0; i < 3; ++i) store(&toward_[(3 * k + i) * kSpan + at], toward[i] * inverse);
       }
     }
   }
 
-  // Also sums the luma, and solves plain least squares if that is wanted.
-  FASTPS_INLINE void take_luma(const float* planes, Floats (&level)[kGroup], Floats (&n)[kGroup][3]) {
-    const bool is_plain = !given && !is_robust;
-    for (int64_t k = 0; k < count_; ++k, planes += C * kPlane) {
-      for (int g = 0; g < kGroup; ++g) {
-        Floats luma = load(planes + g * kWidth);
-        if constexpr (C == 3) luma *= kLuma[0];
-        for (int c = 1; c < C; ++c) luma += kLuma[c] * load(planes + c * kPlane + g * kWidth);
-        if constexpr (kNear) seen_[k].grey[g] = luma;
-        level[g] += seen_[k].luma[g] = larger(luma, Floats{});
-        if (!kNear && is_plain)
-          for (int i = 0; i < 3; ++i) n[g][i] += inverse[3 * k + i] * luma;
+  FASTPS_INLINE void fit_plainly(const float* planes, float* directions) const {
+    Floats n[kGroup][3] = {};
+    if constexpr (kNear) {
+      FASTPS_EACH_VECTOR(g) {
+        NormalEquations equations;
+        for (int64_t k = 0; k < count_; ++k) equations.add(light(k, g), splat<float>(1), luma(planes, k, g));
+        equations.add_solution_to(n[g]);
+      }
+    } else {
+      for (int64_t k = 0; k < count_; ++k) {
+        FASTPS_EACH_VECTOR(g) {
+          const Floats value = luma(planes, k, g);
+          for (int i = 0; i < 3; ++i) n[g][i] += inverse[3 * k + i] * value;
+        }
       }
     }
-    for (int g = 0; kNear && is_plain && g < kGroup; ++g) {
-      NormalEquations equations;
-      for (int64_t k = 0; k < count_; ++k) equations.add(light(k, g), splat<float>(1), seen_[k].grey[g]);
-      equations.add_solution_to(n[g]);
+    FASTPS_EACH_VECTOR(g) {
+      for (int i = 0; i < 3; ++i) store(directions + i * kPlane + g * kWidth, n[g][i]);
     }
   }
 
-  FASTPS_INLINE void fit_robustly(Floats (&n)[kGroup][3]) {
+  void fit_robustly(const float* planes, float* directions) {
+    Floats n[kGroup][3] = {};
     for (int g = 0; g < kGroup; ++g) {
-      Floats roots{};
-      for (int64_t k = 0; k < count_; ++k) roots += root(seen_[k].luma[g]);
+      Floats roots{}, *greys = &greys_[g * count_], *lit = &lit_[g * count_];
+      for (int64_t k = 0; k < count_; ++k) roots += root(greys[k] = larger(luma(planes, k, g), Floats{}));
       const Floats factor = finite_or_zero(float(count_ * count_) / (roots * roots));
       NormalEquations equations;
       for (int64_t k = 0; k < count_; ++k) {
-        const Floats grey = seen_[k].grey[g] = seen_[k].luma[g] * factor;
-        const Floats weight = (seen_[k].weight[g] = kForNormals.lit(grey)) * rough_inverse(1 + grey * grey);
+        const Floats grey = greys[k] *= factor;
+        const Floats weight = (lit[k] = kForNormals.lit(grey)) * rough_inverse(1 + grey * grey);
         equations.add(light(k, g), weight + kDamping, weight * grey);
       }
       equations.add_solution_to(n[g]);
     }
-    for (int round = 0; round < kForNormals.rounds; ++round) {
+    for (int round = 0; round < kRounds; ++round) {
       for (int g = 0; g < kGroup; ++g) {
+        const Floats *greys = &greys_[g * count_], *lit = &lit_[g * count_];
         NormalEquations equations;
         for (int64_t k = 0; k < count_; ++k) {
-          const Floats error = seen_[k].grey[g] - facing(k, g, n[g]);
-          const Floats weight = seen_[k].weight[g] * kForNormals.agreeing(error);
+          const Floats error = greys[k] - facing(k, g, n[g]), weight = lit[k] * kForNormals.agreeing(error);
           equations.add(light(k, g), weight + kDamping, weight * error);
         }
         equations.add_solution_to(n[g]);
       }
     }
+    for (int g = 0; g < kGroup; ++g)
+      for (int i = 0; i < 3; ++i) store(directions + i * kPlane + g * kWidth, n[g][i]);
   }
 
-  FASTPS_INLINE void fit_albedo(const float* planes, const Floats (&level)[kGroup],
-                                const Floats (&n)[kGroup][3], Floats (&colour)[kGroup][C]) {
-    Floats factor[kGroup], shown[kGroup] = {}, expected[kGroup] = {}, reflectance[kGroup];
-    for (int g = 0; g < kGroup; ++g) factor[g] = float(count_) * rough_inverse(level[g]);
-    for (int64_t k = 0; k < count_; ++k) {
-      Seen& seen = seen_[k];
-      for (int g = 0; g < kGroup; ++g) {
-        const Floats grey = seen.grey[g] = seen.luma[g] * factor[g];
-        const Floats shading = seen.shading[g] = larger(facing(k, g, n[g]), Floats{});
-        const Floats weight =
-            (seen.weight[g] = shading * kForAlbedo.lit(grey)) * rough_inverse(1 + grey * grey);
-        shown[g] += weight * grey, expected[g] += weight * shading;
+  // Fits the albedo, and writes it and the unit normals.
+  template <Care kCare>
+  void finish(const float* planes, const float* directions, const uint8_t* inside, int64_t first,
+              int64_t length) {
+    const int64_t count = count_;
+    Floats* const greys = greys_.data();
+    Floats n[kGroup][3], reflectance[kGroup], factor[kGroup] = {};
+    for (int64_t k = 0; kCare != kBlind && k < count; ++k) {
+      FASTPS_EACH_VECTOR(g) factor[g] += greys[k * kGroup + g] = larger(luma(planes, k, g), Floats{});
+    }
+    FASTPS_EACH_VECTOR(g) {
+      for (int i = 0; i < 3; ++i) n[g][i] = load(directions + i * kPlane + g * kWidth);
+      factor[g] = float(count) / factor[g];
+      const Floats norm = normalize(n[g]);
+      reflectance[g] = kCare == kChecking ? norm * factor[g] : Floats{};
+    }
+
+    // Calls take(k, g, weight, grey, shading) for each observation.
+    const auto weigh = [&](const Trust trust, auto&& take) FASTPS_LAMBDA {
+      for (int64_t k = 0; k < count; ++k) {
+        FASTPS_EACH_VECTOR(g) {
+          Floats shading = larger(facing(k, g, n[g]), Floats{}), weight = shading, grey{};
+          if constexpr (kCare != kBlind) {
+            grey = greys[k * kGroup + g] * factor[g];
+            weight *= trust.lit(grey) * trust.agreeing(grey - reflectance[g] * shading);
+          }
+          take(k, g, weight, grey, shading);
+        }
       }
-    }
-    const auto start_round = [&]() FASTPS_LAMBDA {
-      for (int g = 0; g < kGroup; ++g)
-        reflectance[g] = shown[g] * rough_inverse(expected[g]), shown[g] = expected[g] = Floats{};
     };
-    const auto weigh = [&](const Seen& seen, int g) FASTPS_LAMBDA {
-      const Floats weight =
-          seen.weight[g] * kForAlbedo.agreeing(seen.grey[g] - reflectance[g] * seen.shading[g]);
-      expected[g] += weight * seen.shading[g];
-      return weight;
+    const auto improve = [&](const Trust trust) FASTPS_LAMBDA {
+      Floats shown[kGroup] = {}, expected[kGroup] = {};
+      weigh(trust, [&](int64_t, int g, Floats weight, Floats grey, Floats shading)
+                       FASTPS_LAMBDA { shown[g] += weight * grey, expected[g] += weight * shading; });
+      FASTPS_EACH_VECTOR(g) reflectance[g] = shown[g] / expected[g];
     };
-    for (int round = 1; round < kForAlbedo.rounds; ++round) {
-      start_round();
-      for (int64_t k = 0; k < count_; ++k)
-        for (int g = 0; g < kGroup; ++g) shown[g] += weigh(seen_[k], g) * seen_[k].grey[g];
-    }
-    start_round();
-    Floats total[kGroup] = {}, sums[kGroup][C] = {};
-    for (int64_t k = 0; k < count_; ++k, planes += C * kPlane) {
-      for (int g = 0; g < kGroup; ++g) {
-        const Floats weight = weigh(seen_[k], g);
-        total[g] += weight;
-        for (int c = 0; c < C; ++c) sums[g][c] += weight * load(planes + c * kPlane + g * kWidth);
-      }
-    }
-    for (int g = 0; g < kGroup; ++g) {
-      const Floats inverse = 1 / larger(expected[g], kMinShading * total[g]);
-      for (int c = 0; c < C; ++c) colour[g][c] = larger(finite_or_zero(sums[g][c] * inverse), Floats{});
+    if constexpr (kCare == kSearching) improve({kForAlbedo.shadow, 1, 1}), improve(kForAlbedo);
+
+    Floats total[kGroup] = {}, expected[kGroup] = {}, colour[kGroup][C] = {};
+    weigh(kForAlbedo, [&](int64_t k, int g, Floats weight, Floats, Floats shading) FASTPS_LAMBDA {
+      total[g] += weight, expected[g] += weight * shading;
+      for (int c = 0; c < C; ++c) colour[g][c] += weight * load(planes + (k * C + c) * kPlane + g * kWidth);
+    });
+    FASTPS_EACH_VECTOR(g) {
+      const int64_t x = g * kWidth;
+      if (x >= length) break;
+      const Floats inverse = 1 / larger(expected[g], kMinShading * total[g]), keep = load_floats(inside + x);
+      for (int c = 0; c < C; ++c) colour[g][c] = larger(finite_or_zero(colour[g][c] * inverse), Floats{});
+      write_pixels(normals + (first + x) * 3, n[g], keep, length - x, is_large);
+      write_pixels(albedo + (first + x) * C, colour[g], keep, length - x, is_large);
     }
   }
 
   const int64_t count_;
-  Scratch<float> planes_;
-  Scratch<Seen> seen_;
-  Scratch<float> directions_;
+  Scratch<float> planes_, toward_;
+  Scratch<Floats> greys_, lit_;
 };
 
 // lights (K, 3) and their inverse (K, 3); or, with no inverse, near lights' positions in pixels from the
@@ -295,7 +304,8 @@ void fit_lambertian(FASTPS_FRAME_PARAMETERS, const Tensor& lights, const Tensor&
                   is_robust,
                   reinterpret_cast<const uint8_t*>(mask.data<bool>()),
                   normals.data<float>(),
-                  albedo.data<float>()};
+                  albedo.data<float>(),
+                  pixels > (1 << 16)};
   const auto run = [&]<int C, bool kNear>() {
     parallel_for(ceil_div(pixels, kBlock), frames.count() * C * kBlock, [&](int64_t begin, int64_t end) {
       LambertianFit<C, kNear> fit(task);

@@ -4,7 +4,6 @@ import torch
 
 from fastps.arrays.frames import Frames, share
 from fastps.io.curves import SRGB
-from fastps.stereo.lambertian import LambertianFit
 
 DTYPES = ["uint8", "uint16", "int16", "uint32", "float16", "float32", "float64", ">u2"]
 LAYOUTS = {
@@ -33,12 +32,12 @@ def test_regions_and_pixels_are_linear_light_in_any_layout(dtype, channels, devi
     gains = torch.linspace(0.8, 1.2, 5)
     expected = torch.tensor(light).permute(0, 3, 1, 2) / (intensities * gains[:, None])[..., None, None]
     expected = expected.float().to(device)
-    rows, columns = torch.tensor([[0, 6, 3], [44, 0, 17]], device=device)
+    rows, columns = places = torch.tensor([[0, 6, 3], [44, 0, 17]])
     for layout in LAYOUTS.values():
         frames = Frames(layout(stored), intensities, device=device).divided_by(gains)
         for window in [np.s_[:, :], np.s_[2:5, 3:40], np.s_[5:99, 41:99], np.s_[::2, ::2]]:
             torch.testing.assert_close(frames.region(*window), expected[:, :, window[0], window[1]])
-        torch.testing.assert_close(frames.pixels(rows, columns), expected[:, :, rows, columns])
+        torch.testing.assert_close(frames.pixels(places), expected[:, :, rows, columns].cpu())
 
 
 @pytest.mark.usefixtures("instruction_set")
@@ -48,8 +47,7 @@ def test_a_transfer_curve_is_undone(dtype, device):
     expected = torch.tensor(SRGB.decode(encoded)).permute(0, 3, 1, 2).float().to(device)
     frames = Frames(stored, curve=SRGB, device=device)
     torch.testing.assert_close(frames.region(slice(None), slice(None)), expected)
-    index = torch.tensor([2], device=device)
-    torch.testing.assert_close(frames.pixels(index, index), expected[:, :, index, index])
+    torch.testing.assert_close(frames.pixels(torch.tensor([[2], [3]])), expected[:, :, 2, 3:4].cpu())
 
 
 def test_values_that_are_not_finite_read_as_zero_and_the_input_is_untouched(device):
@@ -57,8 +55,8 @@ def test_values_that_are_not_finite_read_as_zero_and_the_input_is_untouched(devi
     before = stored.copy()
     frames = Frames(stored, device=device)
     assert frames.region(slice(None), slice(None)).flatten().tolist() == [0, 0, 0, 0, -0.5] * 8
-    columns = torch.arange(5, device=device)
-    assert frames.pixels(columns * 0, columns).flatten().tolist() == [0, 0, 0, 0, -0.5]
+    columns = torch.arange(5)
+    assert frames.pixels(torch.stack([columns * 0, columns])).flatten().tolist() == [0, 0, 0, 0, -0.5]
     np.testing.assert_array_equal(stored, before)
 
 
@@ -70,23 +68,17 @@ def test_read_only_frames_are_shared():
 
 
 @pytest.mark.usefixtures("instruction_set")
-@pytest.mark.parametrize("given", [False, True])
-@pytest.mark.parametrize("channels", [1, 3])
-@pytest.mark.parametrize("size", [(1, 1), (9, 5), (23, 131)])
-def test_the_lambertian_kernel_equals_its_reference(size, channels, given, device, monkeypatch):
-    monkeypatch.setattr("fastps.stereo.lambertian._BAND_VALUES", 5000)
-    rng = np.random.default_rng(1)
-    stored, _ = random_frames("float32", channels, size)
-    stored[:, 7:8] = 0
-    stored[1, 8:9, ::3] = np.nan
-    mask = torch.tensor(rng.random(size) < 0.8)
-    mask[0, 0], mask[2:5] = True, False
-    normals = torch.tensor(rng.normal(size=(3, *size))).float() if given else None
-    if given:
-        normals[:, 5:6], normals[:, 6:7] = torch.nan, 0
-    fit = LambertianFit(np.array([[0.6, 0, 0.8], [0, 0.6, 0.8], [-0.6, 0, 0.8], [0, -0.6, 0.8], [0, 0, 1]]))
-    on_device = (Frames(stored, device=device), mask.to(device), normals.to(device) if given else None)
-    expected = [output.cpu() for output in fit.reference(*on_device)]
-    for layout in LAYOUTS.values():
-        outputs = fit(Frames(layout(stored)), mask, normals)
-        torch.testing.assert_close(list(outputs), expected, atol=1e-4, rtol=1e-4)
+@pytest.mark.parametrize("cells", [(1, 2, 2), (3, 3, 7), (1, 7, 45)])
+def test_dark_frames_fields_and_selections_apply_everywhere(cells, device):
+    stored, light = random_frames("uint16", 3)
+    field = torch.rand(5, *cells, generator=torch.Generator().manual_seed(0)) + 0.5
+    dark = Frames(light[:1, ..., :1], device=device)
+    frames = Frames(stored, dark=dark, device=device).times(field).select([4, 2, 1, 0]).select([0, 2])
+    whole = frames.crop(slice(None)).reference().cpu()
+    factors = torch.nn.functional.interpolate(field, (7, 45), mode="bilinear")
+    expected = (torch.tensor(light - light[:1, ..., :1]).permute(0, 3, 1, 2) * factors)[[4, 1]].float()
+    torch.testing.assert_close(whole[..., 2:5, 11:34], expected[..., 2:5, 11:34])  # torch's edges are level
+    for rows, columns in [np.s_[:, :], np.s_[2:5, 3:40], np.s_[5:99, 41:99]]:
+        torch.testing.assert_close(frames.region(rows, columns).cpu(), whole[:, :, rows, columns])
+    places = torch.tensor([[0, 6, 3], [44, 0, 17]])
+    torch.testing.assert_close(frames.pixels(places), whole[:, :, places[0], places[1]])

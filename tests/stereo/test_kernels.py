@@ -16,15 +16,16 @@ def seeded():
     torch.manual_seed(0)
 
 
-def random_lights(count):
-    return F.normalize(torch.randn(2, count, 3) + torch.tensor([0, 0, 2.0]), dim=2)
+def random_lights(count, pixels, near):
+    lights = F.normalize(torch.randn(2, count, 3, pixels) + torch.tensor([[0], [0], [2.0]]), dim=2)
+    return lights if near else lights[..., 0]
 
 
-def pooling_inputs(lights, pixels):
+def pooling_inputs(lights, pixels, near):
     return [
         torch.rand(2, lights, pixels) * 3,
         torch.randn(2, lights, pixels) * 0.3,
-        random_lights(lights),
+        random_lights(lights, pixels, near),
         F.normalize(torch.randn(2, 3, pixels), dim=1),
         torch.randn(2, pixels, pooling.WIDTH),
         torch.randn(pooling.WIDTH, pooling.FEATURES) * 0.3,
@@ -37,9 +38,11 @@ def pooled_exactly(inputs):
     return reference.pool(reference.encode(*(tensor.double() for tensor in inputs))).float()
 
 
-@pytest.mark.parametrize(("lights", "pixels"), [(3, 1), (7, 77), (40, 33)])
-def test_pooling_and_its_gradients(backend, lights, pixels):
-    inputs = [tensor.to(backend) for tensor in pooling_inputs(lights, pixels)]
+@pytest.mark.parametrize(
+    ("lights", "pixels", "near"), [(3, 1, False), (7, 77, False), (40, 33, False), (4, 77, True)]
+)
+def test_pooling_and_its_gradients(backend, lights, pixels, near):
+    inputs = [tensor.to(backend) for tensor in pooling_inputs(lights, pixels, near)]
     learned = [tensor.requires_grad_() for tensor in inputs[4:]]
     results = pooling.pool_observations(*inputs), pooled_exactly(inputs)
     upstream = torch.randn_like(results[0])
@@ -51,11 +54,11 @@ def test_pooling_and_its_gradients(backend, lights, pixels):
 
 
 @pytest.mark.parametrize("channels", [1, 3])
-@pytest.mark.parametrize(("lights", "pixels"), [(3, 1), (11, 203)])
-def test_observing(instruction_set, channels, lights, pixels):
+@pytest.mark.parametrize(("lights", "pixels", "near"), [(3, 1, False), (11, 203, False), (5, 99, True)])
+def test_observing(instruction_set, channels, lights, pixels, near):
     images = torch.rand(2, lights, channels, pixels) ** 3 - 0.001
     images[0, :, :, 0] = 0
-    arguments = images, torch.rand(2, lights) + 0.5, random_lights(lights)
+    arguments = images, torch.rand(2, lights) + 0.5, random_lights(lights, pixels, near)
     seen = observe(*arguments)
     grey, tint, summary = summarize(*arguments)
     torch.testing.assert_close(

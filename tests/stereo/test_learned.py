@@ -5,9 +5,9 @@ import pytest
 import torch
 
 import fastps
-from fastps.arrays.frames import Frames
 from fastps.evaluation.metrics import angular_error
 from fastps.stereo import learned
+from fastps.stereo.masks import spread_over
 from fastps.stereo.networks import build_network
 from fastps.synth.demo import demo_capture
 from fastps.weights import Record, save_weights
@@ -33,10 +33,9 @@ def apart(scene, one, other):
 
 
 def solve_with(scene, method, **settings):
-    solver = learned.LearnedSolver(method, torch.from_numpy(scene.lights))
-    vars(solver).update(settings)
-    normals = solver(Frames(scene.images), torch.from_numpy(scene.mask), lambda share: None).normals
-    return torch.nn.functional.normalize(normals, dim=0).permute(1, 2, 0).numpy()
+    reconstructor = fastps.Reconstructor(scene.lights, method=method)
+    vars(reconstructor._solver).update(settings)
+    return reconstructor(scene.images, mask=scene.mask).normals
 
 
 @pytest.mark.parametrize(("lights", "share"), [(3, 1.0), (12, 0.7), (300, 0.6)])
@@ -65,9 +64,7 @@ def test_a_grey_capture_equals_its_colourless_rgb(scene, method):
 
 def test_a_wild_pixel_spoils_only_its_neighbourhood(scene, method):
     images = scene.images.copy()
-    row, column = (
-        int(index[100]) for index in learned.spread_over(torch.from_numpy(scene.mask), learned.SAMPLES)
-    )
+    row, column = spread_over(torch.from_numpy(scene.mask), scene.mask.shape, learned.SAMPLES)[:, 100]
     images[0, row, column] = 3e38
     change = angular_error(solve(scene, method).normals, solve(scene, method, images).normals)
     assert np.median(change[scene.mask]) < 0.2
@@ -93,9 +90,9 @@ def test_windows_leave_no_seams(scene, method):
 def test_windows_off_the_mask_are_not_computed(method, matte):
     mask = torch.zeros(1500, 1500, dtype=torch.bool)
     mask[0, 0] = mask[-1, -1] = True
-    solver = learned.LearnedSolver(method, torch.from_numpy(matte.lights).float())
     shares = []
-    solver(Frames(torch.ones(6, 1, 1, 1).expand(-1, 1500, 1500, -1)), mask, shares.append)
+    images = torch.ones(6, 1, 1).expand(-1, 1500, 1500)
+    fastps.reconstruct(images, matte.lights, mask=mask, method=method, progress=shares.append)
     assert len(shares) == 2 + 1  # one report a window, and one at the end
     assert shares == sorted(shares)
 

@@ -1,13 +1,14 @@
 import doctest
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
-from fastps.stereo.solver import Estimate
 
 import fastps
 from fastps.evaluation.metrics import angular_error
 from fastps.stereo import reconstruction
+from fastps.stereo.masks import spread_over
 
 
 def lstsq(*arguments, **options):
@@ -111,15 +112,24 @@ def test_results_of_one_reconstructor_do_not_share_memory(matte):
 
 def test_a_network_s_estimate_is_cleaned_and_its_gains_reach_the_albedo(matte, monkeypatch):
     gains = torch.linspace(0.7, 1.3, len(matte.lights))
-    normals = torch.tensor(3 * matte.normals).permute(2, 0, 1).float()
-    normals[:, ~matte.mask] = torch.nan
-    estimate = Estimate(normals, torch.where(torch.tensor(matte.mask), 4.0, torch.nan), gains)
-    monkeypatch.setattr("fastps.stereo.learned.LearnedSolver", lambda *_: lambda *_: estimate)
+    estimate = torch.tensor(np.dstack([3 * matte.normals, np.full(matte.mask.shape, np.radians(4))])).float()
+    estimate[~matte.mask] = torch.nan
+    solver = "fastps.stereo.learned.LearnedSolver"
+    monkeypatch.setattr(f"{solver}.survey", lambda *_: SimpleNamespace(log_gains=gains.log()[None]))
+    monkeypatch.setattr(f"{solver}.estimate", lambda *_: [(slice(0, 24), estimate.permute(2, 0, 1)[None])])
     images = matte.images * gains.numpy()[:, None, None, None]
     result = fastps.reconstruct(images, matte.lights, mask=matte.mask, method="refine", device="cpu")
     np.testing.assert_allclose(result.normals, matte.normals * matte.mask[..., None], atol=1e-5)
     np.testing.assert_allclose(result.albedo, matte.albedo * matte.mask[..., None], atol=1e-5)
-    np.testing.assert_array_equal(result.uncertainty, 4 * matte.mask)
+    np.testing.assert_allclose(result.uncertainty, 4 * matte.mask, atol=1e-5)
+
+
+@pytest.mark.usefixtures("instruction_set")
+def test_samples_are_spread_evenly_over_a_mask():
+    mask = np.random.default_rng(0).random((37, 51)) < 0.3
+    mask[5:20] = False
+    rows, columns = spread_over(torch.from_numpy(mask), mask.shape, int(mask.sum()))
+    np.testing.assert_array_equal([rows, columns], mask.nonzero())
 
 
 def with_row(array, row):

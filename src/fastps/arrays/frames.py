@@ -92,6 +92,8 @@ class Frames:
         """A rectangle of every frame, on the device and in a type that kernels read."""
         down, across = range(self.height)[rows], range(self.width)[columns]
         is_whole = len(down) == self.height and len(across) == self.width
+        if is_whole and self._is_direct() and self.dark is None and self.stored.device == self.device:
+            return self
         return self._with(
             stored=self._readable(self.stored if is_whole else self.stored[:, rows, columns], self.device),
             height=len(down),
@@ -126,7 +128,7 @@ class Frames:
     def pixels(self, places: Tensor) -> Tensor:
         """The pixels at (2, P) rows and columns of every frame, as (K, C, P) on the CPU."""
         if self.stored.nbytes <= _SAMPLED_AT_ONCE and self._is_direct():
-            values = self.scale.new_empty((self.count, self.channels, places.shape[1]))
+            values = empty(self.scale, (self.count, self.channels, places.shape[1]))
             kernels.linear_pixels(self.stored, self.scale, self.table, places, values)
         else:
             rows, columns = places.to(self.stored.device)
@@ -202,8 +204,7 @@ class Frames:
 
 @lru_cache(maxsize=32)
 def _filled(count: int, channels: int, value: float) -> Tensor:
-    with torch.inference_mode(False):
-        return torch.from_numpy(np.full((count, channels), value, np.float32))
+    return torch.from_numpy(np.full((count, channels), value, np.float32))
 
 
 def _bits(stored: Tensor) -> Tensor:

@@ -98,7 +98,8 @@ def _split(
 
 def _allocate(job: Job, rows: int, has_uncertainty: bool, gains: Tensor | None) -> Surface:
     frames = job.frames
-    like, size = frames.scale.to(frames.device), (rows, frames.width)
+    like = frames.scale if frames.device == frames.scale.device else frames.scale.to(frames.device)
+    size = (rows, frames.width)
     uncertainty = empty(like, size) if has_uncertainty else None
     return Surface(empty(like, (*size, 3)), empty(like, (*size, frames.channels)), uncertainty, gains)
 

@@ -14,7 +14,7 @@ from fastps.stereo.rig import Rig, Size
 
 _CELLS = 128  # along each side, at most
 _DIMMEST = 0.01  # of a light's usual strength; where less arrives, more amplification would show only noise
-_DEGREE = 4
+_DEGREE = 10  # at most; it follows a spotlight's edge, but not a defect under a tenth of the width
 _FLAT_SAMPLES = 4096
 _LOWEST_LIGHT = 0.02  # the z below which a light shows nothing of a flat surface
 
@@ -48,7 +48,7 @@ def against_white(white: Frames, rig: Rig, size: Size, names: list[str]) -> Tens
 
 
 def against_curvature(frames: Frames, mask: Tensor | None, rig: Rig) -> Tensor:
-    """Makes a flat surface face the camera, but for detail finer than a polynomial of low degree.
+    """Makes a flat surface face the camera, but for detail finer than a polynomial can follow.
 
     It is fitted to each frame's share of a pixel's light, which does not depend on the albedo.
     """
@@ -65,28 +65,34 @@ def against_curvature(frames: Frames, mask: Tensor | None, rig: Rig) -> Tensor:
     shares = (values / np.where(level > 0, level, 1)).T
     lit = (level / (level + 0.2 * np.quantile(level[level > 0], 0.75))) ** 4  # dark samples are mostly noise
     box = bounds(mask, frames.size)
-    terms = _terms(*places.numpy(), box)
-    ridge = 1e-6 * lit.sum() * np.diag(np.arange(terms.shape[1]) > 0)  # for masks of a few pixels
-    weights = lit
-    for _ in range(6):
+    degree = min(max(min(map(len, box)) // 12, 2), _DEGREE)
+    down, across = (_legendre(place, span, degree) for place, span in zip(places.numpy(), box, strict=True))
+    i, j = np.nonzero(np.add.outer(np.arange(degree + 1), np.arange(degree + 1)) <= degree)
+    coefficients = np.zeros((len(shares.T), degree + 1, degree + 1))
+    coefficients[:, i, j] = _reweighted_fit((down.T[i] * across.T[j]).T, shares, lit, stiffness=i + j).T
+
+    nodes = (axis.numpy().ravel() for axis in _nodes(frames.size, cells))
+    down, across = (_legendre(place, span, degree) for place, span in zip(nodes, box, strict=True))
+    strength[is_above] = down @ coefficients @ across.T
+    return torch.from_numpy(1 / strength.clip(_DIMMEST, 1 / _DIMMEST))[:, None]
+
+
+def _legendre(places: np.ndarray, span: range, degree: int) -> np.ndarray:
+    return legvander((2 * (places + 0.5 - span.start) / len(span) - 1).clip(-1.1, 1.1), degree)
+
+
+def _reweighted_fit(
+    terms: np.ndarray, values: np.ndarray, trust: np.ndarray, stiffness: np.ndarray
+) -> np.ndarray:
+    """Weighted least squares that defects do not pull on."""
+    ridge = 1e-7 * trust.sum() * np.diag(stiffness**2)  # for the parts of the box that the mask leaves empty
+    weights = trust
+    for _ in range(4):
         weighted = terms.T * weights
-        coefficients = np.linalg.solve(weighted @ terms + ridge, weighted @ shares)
-        misfit = np.square(shares - terms @ coefficients).mean(1)
-        usual = np.quantile(misfit, 0.5, weights=lit, method="inverted_cdf")
-        weights = lit / (1 + misfit / (2 * usual + 1e-8))
-
-    rows, columns = np.broadcast_arrays(*(axis.numpy() for axis in _nodes(frames.size, cells)))
-    strength[is_above] = np.moveaxis(_terms(rows, columns, box) @ coefficients, 2, 0)
-    return torch.from_numpy(strength).clamp_(min=_DIMMEST).reciprocal_()[:, None]
-
-
-def _terms(rows: np.ndarray, columns: np.ndarray, box: tuple[range, range]) -> np.ndarray:
-    down, across = (
-        legvander(2 * (place + 0.5 - span.start) / len(span) - 1, _DEGREE)
-        for place, span in zip((rows, columns), box, strict=True)
-    )
-    pairs = [(i, j) for i in range(_DEGREE + 1) for j in range(_DEGREE + 1 - i)]
-    return np.stack([down[..., i] * across[..., j] for i, j in pairs], axis=-1)
+        coefficients = np.linalg.solve(weighted @ terms + ridge, weighted @ values)
+        misfit = np.square(values - terms @ coefficients).mean(1)
+        weights = trust / (1 + misfit / (4 * np.median(misfit[trust > 0.5 * trust.max()]) + 1e-8))
+    return coefficients
 
 
 def _cells(size: Size) -> Size:

@@ -5,7 +5,9 @@ all. csrc/lambertian.cpp repeats the constants.
 """
 
 from dataclasses import dataclass
+from typing import TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -14,8 +16,12 @@ from fastps.ops.memory import empty
 from fastps.ops.native import kernels
 from fastps.stereo.rig import Rig
 
+Values = TypeVar("Values", np.ndarray, Tensor)
+
 LUMA = (0.2989, 0.587, 0.114)
 MIN_SHADING = 0.03  # bounds the albedo of a pixel that faces away from every light
+_ROUNDS = 6
+_FEWEST_TO_WEIGH = 5  # under fewer lights, plain least squares fits a highlight so well that it does not show
 _DAMPING = 1e-3  # keeps a step finite where fewer than three observations are trusted
 
 
@@ -26,7 +32,6 @@ class _Trust:
     shadow: float  # darker ones hardly count
     above: float  # the errors that halve its weight; highlights are the commoner fault, so `above` is smaller
     below: float
-    rounds: int
 
     def lit(self, grey: Tensor) -> Tensor:
         return (grey.square() / (grey.square() + self.shadow**2)).square()
@@ -35,8 +40,8 @@ class _Trust:
         return 1 / (1 + torch.maximum(error / self.above, error / -self.below).square())
 
 
-_FOR_NORMALS = _Trust(0.3, 0.05, 0.1, rounds=8)
-_FOR_ALBEDO = _Trust(0.5, 0.03, 0.3, rounds=2)
+_FOR_NORMALS = _Trust(0.3, 0.05, 0.1)
+_FOR_ALBEDO = _Trust(0.5, 0.03, 0.3)
 
 
 def fit(
@@ -80,6 +85,7 @@ def reference(
     rows, columns = (torch.arange(length, device=values.device) for length in values.shape[2:])
     lights = rig.toward(frames.size, frames.top + rows[:, None], columns[None])[0]
     grey = luma(values)
+    is_plain = normals is None and not robust
     if normals is not None:
         normals = normals.float().nan_to_num(0, 0, 0)
     elif robust:
@@ -88,21 +94,22 @@ def reference(
         normals = (rig.inverse.to(values.device)[..., None, None] * grey[:, None]).sum(0)
     else:
         normals = _solve(lights, torch.ones_like(grey), grey)
-    normals = normals / normals.abs().amax(0)  # keeps the squares in range at any exposure
+    scaled, normals = normals, normals / normals.abs().amax(0)  # keeps the squares in range at any exposure
     normals /= normals.square().sum(0).sqrt()
     normals = normals.where(normals.isfinite().all(0), normals.new_tensor([0, 0, 1]).view(3, 1, 1))
-    albedo = _fit_albedo(values, grey.clamp(min=0), (lights * normals).sum(1).clamp_(min=0))
+    guess = (scaled * normals).sum(0) if is_plain else None
+    albedo = _fit_albedo(values, grey.clamp(min=0), (lights * normals).sum(1).clamp_(min=0), guess)
     if mask is not None:
         mask = mask.to(values.device)
         normals, albedo = normals.where(mask, 0), albedo.where(mask, 0)
     return normals.permute(1, 2, 0), albedo.permute(1, 2, 0)
 
 
-def luma(values: Tensor) -> Tensor:
+def luma(values: Values) -> Values:
     """(K, ...) from (K, C, ...)."""
     if values.shape[1] == 1:
         return values[:, 0]
-    return (values[:, 0] * LUMA[0]).add_(values[:, 1], alpha=LUMA[1]).add_(values[:, 2], alpha=LUMA[2])
+    return values[:, 0] * LUMA[0] + values[:, 1] * LUMA[1] + values[:, 2] * LUMA[2]
 
 
 def _fit_robustly(grey: Tensor, lights: Tensor) -> Tensor:
@@ -110,20 +117,27 @@ def _fit_robustly(grey: Tensor, lights: Tensor) -> Tensor:
     lit = _FOR_NORMALS.lit(grey)
     weights = lit / (1 + grey.square())
     scaled = _solve(lights, weights + _DAMPING, weights * grey)
-    for _ in range(_FOR_NORMALS.rounds):
+    for _ in range(_ROUNDS):
         error = grey - (lights * scaled).sum(1)
         weights = lit * _FOR_NORMALS.agreeing(error)
         scaled += _solve(lights, weights + _DAMPING, weights * error)
     return scaled
 
 
-def _fit_albedo(values: Tensor, grey: Tensor, shading: Tensor) -> Tensor:
-    grey = grey / grey.mean(0)
+def _fit_albedo(values: Tensor, grey: Tensor, shading: Tensor, guess: Tensor | None) -> Tensor:
+    """Plain least squares brings its own `guess`, and more rounds would not make up for its normals."""
+    level = grey.mean(0)
+    grey = grey / level
     lit = shading * _FOR_ALBEDO.lit(grey)
-    weights = lit / (1 + grey.square())
-    for _ in range(_FOR_ALBEDO.rounds):
-        reflectance = (weights * grey).sum(0) / (weights * shading).sum(0)
-        weights = lit * _FOR_ALBEDO.agreeing(grey - reflectance * shading)
+    if guess is None:
+        weights = lit / (1 + grey.square())
+        for _ in range(2):
+            reflectance = (weights * grey).sum(0) / (weights * shading).sum(0)
+            weights = lit * _FOR_ALBEDO.agreeing(grey - reflectance * shading)
+    elif len(grey) >= _FEWEST_TO_WEIGH:
+        weights = lit * _FOR_ALBEDO.agreeing(grey - guess / level * shading)
+    else:
+        weights = shading
     expected = torch.maximum((weights * shading).sum(0), MIN_SHADING * weights.sum(0))
     return ((weights[:, None] * values).sum(0) / expected).nan_to_num_(0, 0, 0).clamp_(min=0)
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from fastps.arrays.arguments import as_images, as_mask, as_numbers, as_shots
-from fastps.arrays.frames import Frames
+from fastps.arrays.frames import Frames, share
 from fastps.errors import InputError
 from fastps.io.capture import Capture
 from fastps.io.curves import LINEAR
@@ -124,11 +124,9 @@ def _dark_frame(
             f"dark: has the size {tuple(shot.shape[:2])}, but the images are {tuple(images.shape[1:3])}"
         )
     frame = Frames(shot[None], curve=curve, device=device or "cpu")
-    if frame.stored.is_floating_point() and not Frames(images[:1, :1, :1]).stored.is_floating_point():
-        if frame.stored.float().nanmean() > 1:
-            raise InputError(
-                "dark: is brighter than white; give it in the images' type, or scaled from 0 to 1"
-            )
+    is_mixed = frame.stored.is_floating_point() and not share(images[:1, :1, :1]).is_floating_point()
+    if is_mixed and frame.stored.float().nanmean() > 1:
+        raise InputError("dark: is brighter than white; give it in the images' type, or scaled from 0 to 1")
     return frame
 
 

@@ -147,7 +147,11 @@ class Reconstructor:
         def convert(tensor: Tensor | None) -> Any:
             if tensor is None:
                 return None
-            return tensor.to(job.images.device) if isinstance(job.images, Tensor) else tensor.cpu().numpy()
+            return (
+                tensor.to(job.images.device)
+                if isinstance(job.images, Tensor)
+                else tensor.numpy(force=not tensor.is_cpu)
+            )
 
         normals, albedo, uncertainty, gains = map(convert, surface)
         albedo = albedo if job.images.ndim == 4 else albedo[..., 0]

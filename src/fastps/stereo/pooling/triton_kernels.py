@@ -99,10 +99,9 @@ def pool_kernel(  # type: ignore[no-untyped-def]
     inside = pixel < pixels
     grey += batch * count * pixels + pixel
     tint += batch * count * pixels + pixel
+    lights = lights + batch * count * 3 * (pixels if NEAR else 1)
     if NEAR:
-        lights = lights + batch * count * 3 * pixels + pixel
-    else:
-        lights = lights + batch * count * 3
+        lights = lights + pixel
     shared = _pixels(grey, lights, normals + batch * 3 * pixels + pixel, count, pixels, inside)
 
     unit, feature = tl.arange(0, _WIDTH), tl.arange(0, _PADDED)
