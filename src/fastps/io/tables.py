@@ -77,7 +77,8 @@ class Table:
 
     def _number(self, cell: str, place: str) -> float:
         if not _NUMBER.fullmatch(cell):
-            raise InputError(f"{self.path}, {place}: {cell[:40]!r} is not a number")
+            shown = "an image's name" if cell == _NAME else repr(cell[:40])
+            raise InputError(f"{self.path}, {place}: {shown} is not a number")
         if not math.isfinite(value := float(cell)):
             raise InputError(f"{self.path}, {place}: {cell[:40]!r} is not finite")
         return value
@@ -139,8 +140,8 @@ def _sort_lines(path: Path, text: str | None) -> tuple[list[str], dict[int, list
     rows: dict[int, list[str]] = {}
     names: dict[int, str] = {}
     names_first, started, understood = path.suffix.lower() == ".lp", False, False
-    for number, line in read_lines(path, text):
-        if len(line) > _MAX_LINE or len(rows) > _MAX_ROWS:
+    for count, (number, line) in enumerate(read_lines(path, text)):
+        if len(line) > _MAX_LINE or count >= _MAX_ROWS:
             raise InputError(
                 f"{path}, line {number}: is past the limit of {_MAX_ROWS} rows of {_MAX_LINE} characters"
             )
@@ -225,11 +226,13 @@ def _is_count(fields: list[str]) -> bool:
 
 def _label_column(cells: list[list[str]], header: list[str]) -> int | None:
     """The column of images' names, or else one of words that comes first or is headed as the frames'."""
+    if len(cells[0]) == 1:
+        return None
     for row in cells:
         if _NAME in row:
             return row.index(_NAME)
     for column in [*(index for index, meaning in enumerate(header) if meaning == "frame"), 0]:
         words = (re.search(r"[^\W\d]", row[column]) and not _NUMBER.fullmatch(row[column]) for row in cells)
-        if len(cells[0]) > 1 and all(words):
+        if all(words):
             return column
     return None
