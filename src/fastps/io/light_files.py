@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
@@ -41,10 +42,9 @@ class LightRows:
 def read_light_rows(path: Path) -> LightRows:
     """An .lp file, or a table of directions or of slants and tilts, with one light a row or a column."""
     text = read_text(path)
-    try:
+    with suppress(InputError):
         return replace(_parse_lights(Path(path.name), text), source=str(path))
-    except InputError:
-        return _parse_lights(path, text)  # to fail with the whole path
+    return _parse_lights(path, text)  # to fail with the whole path
 
 
 @lru_cache(maxsize=8)  # the captures of one rig hold copies of one file

@@ -116,10 +116,7 @@ def read_table(path: Path, text: str | None = None) -> Table:
     count_line = None
     if rest and _is_count(first) and len(rest[0][1]) > 1:
         count_line = first_line, int(float(rows.pop(first_line)[0]))
-    width = _common_width(path, rows)
-    if len(header) == width - 1:  # an index or the names, under no heading
-        header.insert(0, "")
-    header = header if len(header) == width else []
+    header = _aligned(header, rows, _common_width(path, rows), path)
 
     labels = None
     column = _label_column(list(rows.values()), header)
@@ -222,6 +219,22 @@ def _meaning(heading: str) -> str:
 
 def _is_count(fields: list[str]) -> bool:
     return len(fields) == 1 and bool(re.fullmatch(r"\d{1,9}(\.0*)?", fields[0]))
+
+
+def _aligned(header: list[str], rows: dict[int, list[str]], width: int, path: Path) -> list[str]:
+    """The header with one meaning for each column; empty if it is only a title."""
+    if len(header) == width:
+        return header
+    known = [meaning for meaning in header if meaning not in ("", "frame")]
+    if len(known) == width:  # the other columns are empty
+        return known
+    firsts = [row[0] for row in rows.values()]
+    counts = all(_is_count([cell]) for cell in firsts) and len(set(firsts)) == len(firsts)
+    if len(header) == width - 1 and (counts or not any(map(_NUMBER.fullmatch, firsts))):
+        return ["frame" if counts else "", *header]
+    if len(known) > 1 and width > 1 and len(rows) > 3:
+        raise InputError(f"{path}, line {min(rows)}: has {width} values, but the header has {len(header)}")
+    return []
 
 
 def _label_column(cells: list[list[str]], header: list[str]) -> int | None:
