@@ -45,56 +45,64 @@ class Grid {
   int64_t height, width;
 };
 
-// Fills `curls` with the square of what the rises leave around each square of four pixels. At a crease that
-// changes sign from one square to the next, and at a step it does not, so it is blurred first.
-void measure_curl(const Grid& grid, const EdgesAlong (&edges)[2], const float* rises, float* curls,
-                  float* scratch) {
+// The edges to the right and the edges downward, of (3, H, W) normals.
+std::array<EdgesAlong, 2> edges_of(const Grid& grid, const Tensor& normals, float usual_turn) {
+  const float *x = grid.planes(normals, 3), *y = x + grid.size(), *z = y + grid.size();
+  return {EdgesAlong{x, y, z, 1, -1, usual_turn}, EdgesAlong{y, x, z, grid.width, 1, usual_turn}};
+}
+
+// `curls` gets the square of what the rises leave around each square of four pixels. At a crease that changes
+// sign from one square to the next, and at a step it does not, so it is blurred first.
+void measure_rises(const Tensor& normals, double usual_turn, const Tensor& rises, const Tensor& curls) {
+  const Grid grid(normals);
+  const auto edges = edges_of(grid, normals, usual_turn);
   const int64_t row = grid.width;
-  const float *right = rises, *down = rises + grid.size();
+  float *right = grid.planes(rises, 2), *down = right + grid.size(), *curl = grid.planes(curls, 1);
+  grid.for_rows([&](int64_t begin, int64_t end) {
+    for (int axis : {0, 1}) {
+      const EdgesAlong along = edges[axis];
+      float* rise = axis ? down : right;
+#pragma omp simd
+      for (int64_t i = begin; i < end; ++i) rise[i] = along.rise(i);
+    }
+  });
   const auto blurred = [](const float* v, int64_t step) FASTPS_LAMBDA {
     return (v[-2 * step] + v[2 * step] + 4 * (v[-step] + v[step]) + 6 * v[0]) / 16;
   };
-  grid.for_rows([&, across = edges[0]](int64_t begin, int64_t end) {
+  const Field<float> half_blurred(grid.size(), 0);
+  grid.for_rows([=, across = edges[0], out = (float*)half_blurred](int64_t begin, int64_t end) {
 #pragma omp simd
     for (int64_t i = begin; i < end; ++i)
-      curls[i] =
+      curl[i] =
           (across.exists(i) & across.exists(i + row)) * (right[i] + down[i + 1] - right[i + row] - down[i]);
 #pragma omp simd
-    for (int64_t i = begin; i < end; ++i) scratch[i] = blurred(curls + i, 1);
+    for (int64_t i = begin; i < end; ++i) out[i] = blurred(curl + i, 1);
   });
-  grid.for_rows([&](int64_t begin, int64_t end) {
+  grid.for_rows([=, in = (const float*)half_blurred](int64_t begin, int64_t end) {
 #pragma omp simd
-    for (int64_t i = begin; i < end; ++i) curls[i] = square(blurred(scratch + i, row));
+    for (int64_t i = begin; i < end; ++i) curl[i] = square(blurred(in + i, row));
   });
 }
 
-// `normals` is (3, H, W). See EdgesAlong for the outputs.
-void measure_edges(const Tensor& normals, double usual_turn, const Tensor& rises, const Tensor& trusts,
-                   const Tensor& slacks) {
+// `usual_curls` is the median of `curls` in each pixel's surroundings.
+void judge_edges(const Tensor& normals, double usual_turn, const Tensor& rises, const Tensor& curls,
+                 const Tensor& usual_curls, const Tensor& trusts, const Tensor& slacks) {
   const Grid grid(normals);
-  const int64_t size = grid.size();
-  const float *x = grid.planes(normals, 3), *y = x + size, *z = y + size;
-  const EdgesAlong edges[2] = {{x, y, z, 1, -1, float(usual_turn)},
-                               {y, x, z, grid.width, 1, float(usual_turn)}};
-  float *all_rises = grid.planes(rises, 2), *all_trusts = grid.planes(trusts, 2);
-  float* all_slacks = grid.planes(slacks, 2);
+  const auto edges = edges_of(grid, normals, usual_turn);
+  const float *all_rises = grid.planes(rises, 2), *curl = grid.planes(curls, 1);
+  const float* usual_curl = grid.planes(usual_curls, 1);
+  float *all_trusts = grid.planes(trusts, 2), *all_slacks = grid.planes(slacks, 2);
   grid.for_rows([&](int64_t begin, int64_t end) {
     for (int axis : {0, 1}) {
       const EdgesAlong along = edges[axis];
-      float *rise = all_rises + axis * size, *slack = all_slacks + axis * size;
+      const int64_t plane = axis * grid.size(), beside = grid.step(1 - axis);
+      const float* rise = all_rises + plane;
+      float *trust = all_trusts + plane, *slack = all_slacks + plane;
 #pragma omp simd
-      for (int64_t i = begin; i < end; ++i) rise[i] = along.rise(i), slack[i] = along.slack(i, rise[i]);
-    }
-  });
-  const Field<float> curls(size, 0);
-  measure_curl(grid, edges, all_rises, curls, all_trusts);
-  grid.for_rows([&](int64_t begin, int64_t end) {
-    for (int axis : {0, 1}) {
-      const EdgesAlong along = edges[axis];
-      const float *one_side = curls, *other_side = curls - grid.step(1 - axis);
-      float* trust = all_trusts + axis * size;
-#pragma omp simd
-      for (int64_t i = begin; i < end; ++i) trust[i] = along.trust(i, (one_side[i] + other_side[i]) / 2);
+      for (int64_t i = begin; i < end; ++i) {
+        trust[i] = along.trust(i, rise[i], (curl[i] + curl[i - beside]) / 2, usual_curl[i]);
+        slack[i] = along.slack(i, rise[i], usual_curl[i]);
+      }
     }
   });
 }
@@ -156,7 +164,8 @@ void fit_heights(const Tensor& rises, const Tensor& weights, const Tensor& heigh
 
 }  // namespace
 
-FASTPS_KERNEL(measure_edges);
+FASTPS_KERNEL(measure_rises);
+FASTPS_KERNEL(judge_edges);
 FASTPS_KERNEL(weigh_edges);
 FASTPS_KERNEL(fit_heights);
 

@@ -28,7 +28,6 @@ def describe(capture: Capture, band: "Reconstruction[np.ndarray]", weights: Path
         "curve": str(capture.stored_curve),
         "source": dict(capture.source),
         "notes": list(capture.notes),
-        "frames": list(capture.names),
         "suspect_frames": [asdict(suspect) for suspect in band.suspect_frames],
         "lights": _rounded(capture.lights),
         "near_lights": near
