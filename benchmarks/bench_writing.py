@@ -1,7 +1,6 @@
 """Writing a result's maps, beside tifffile and imagecodecs writing the same files with no checksums."""
 
 import itertools
-import shutil
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -46,7 +45,8 @@ def setup(write, size, device):
     def run():
         folder = Path(scratch.name, str(next(counter)))
         write(folder, capture, result)
-        shutil.rmtree(folder)
+        for file in folder.iterdir():  # the folder stays: removing one can take longer than all the rest
+            file.unlink()
 
     return run, size * size
 

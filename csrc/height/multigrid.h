@@ -43,7 +43,7 @@ class Multigrid {
   // Two Jacobi steps with these weights are the Chebyshev polynomial that damps eigenvalues from 1/2 to 2.
   static constexpr float kShortStep = 0.5617f, kLongStep = 1.3895f;
 
-  static constexpr double kLongestStride = 4;
+  static constexpr double kLongestStride = 100, kLongestInnerStride = 4;  // relative to the correction
 
   using Sums = std::array<double, 3>;
 
@@ -75,7 +75,7 @@ class Multigrid {
       const float beta = step ? z_ap / p_ap : 0;
       p_ap = z_az - beta * z_ap;
       // Heights are free up to a constant. Once only rounding is left, a step is all constant and unbounded.
-      const bool stalled = !(z_r > 0 && z_r < kLongestStride * p_ap);
+      const bool stalled = !(z_r > 0 && z_r < (depth ? kLongestInnerStride : kLongestStride) * p_ap);
       const float alpha = stalled ? step == 0 : z_r / p_ap;
       const float keep = depth == 0 || step > 0;
       if (depth && step + 1 == count) {  // only the solution is wanted

@@ -18,7 +18,8 @@ with staging_folder(Path(sys.argv[1])) as folder:
 """
 
 
-def test_a_writer_s_staging_stays_until_it_is_killed(tmp_path):
+def test_a_writer_s_staging_stays_until_it_is_killed(tmp_path, monkeypatch):
+    monkeypatch.setattr(staging, "_SWEEP_SECONDS", 1e-6)
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", WRITER, tmp_path], text=True, **pipes) as writer:
         half = tmp_path / writer.stdout.readline().strip() / "half.tif"
@@ -38,8 +39,8 @@ def test_a_writer_in_this_process_is_left_alone(tmp_path):
 
 
 def test_another_machine_s_staging_goes_only_once_it_is_stale(tmp_path):
-    folder = tmp_path / STAGING / "elsewhere-1"
-    folder.mkdir(parents=True)
+    folder = tmp_path / f"{STAGING}-elsewhere-1"
+    folder.mkdir()
     lock, half = folder.with_suffix(".lock"), folder / "half.tif"
     long_ago = (time.time() - 2 * staging.STALE_SECONDS,) * 2
     for path in lock, half:

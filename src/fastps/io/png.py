@@ -47,7 +47,7 @@ class PngWriter:
             self._adler = isal_zlib.adler32(lines, self._adler)
             # Noisy 16-bit values hardly shrink, and storing them is many times as fast. One line tells.
             probe = lines[len(lines) // 2]
-            noisy = self._dtype.itemsize == 2 and len(_deflated(probe)) > 0.75 * len(probe)
+            noisy = self._dtype.itemsize == 2 and len(_deflated(probe)) > 0.6 * len(probe)
             self._chunk(b"IDAT", _stored(lines) if noisy else _deflated(lines))
         self._rows_left -= len(rows)
         if len(rows) and not self._rows_left:

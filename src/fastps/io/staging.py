@@ -11,19 +11,21 @@ import time
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 
 STAGING = ".fastps-partial"
 # Some network file systems keep locks to one machine, so another machine's leftovers must be stale as well.
 STALE_SECONDS = 3600
+_SWEEP_SECONDS = 10
 _MACHINE = f"{zlib.crc32(os.fsencode(os.uname().nodename)):08x}"
 
 
 @contextmanager
 def staging_folder(parent: Path) -> Iterator[Path]:
     """An empty folder on the file system of `parent`, removed afterwards unless it has been renamed."""
-    remove_leftovers(parent)
-    lock, descriptor = _claim(parent / STAGING)
+    sweep_now_and_then(parent)
+    lock, descriptor = _claim(parent)
     try:
         lock.with_suffix("").mkdir()
         yield lock.with_suffix("")
@@ -32,19 +34,17 @@ def staging_folder(parent: Path) -> Iterator[Path]:
         with suppress(OSError):
             lock.unlink()
         os.close(descriptor)
-        with suppress(OSError):  # others are still writing
-            lock.parent.rmdir()
 
 
 def remove_leftovers(parent: Path) -> None:
     """Delete what killed runs were assembling in `parent`. Live writers, on any machine, are left alone."""
     with suppress(OSError):
-        for lock in [path for path in (parent / STAGING).iterdir() if path.suffix == ".lock"]:
+        names = [name for name in os.listdir(parent) if name.startswith(STAGING)]  # noqa: PTH208
+        for lock in (parent / name for name in names if name.endswith(".lock")):
             with suppress(OSError), lock.open("r+b") as file:
                 if _abandoned(lock, file.fileno()):
                     shutil.rmtree(lock.with_suffix(""), ignore_errors=True)
                     lock.unlink()
-        (parent / STAGING).rmdir()
 
 
 @contextmanager
@@ -59,19 +59,22 @@ def exclusive(folder: Path) -> Iterator[None]:
         os.close(descriptor)
 
 
-def _claim(root: Path) -> tuple[Path, int]:
+def sweep_now_and_then(parent: Path) -> None:
+    """`remove_leftovers`, but not for each result, as a folder of thousands is slow to list."""
+    _sweep_once(parent, int(time.monotonic() / _SWEEP_SECONDS))
+
+
+@lru_cache(maxsize=256)
+def _sweep_once(parent: Path, period: int) -> None:
+    remove_leftovers(parent)
+
+
+def _claim(parent: Path) -> tuple[Path, int]:
     """A new lock file and its locked descriptor. Until it is locked, another writer may sweep it away."""
-    root.parent.mkdir(parents=True, exist_ok=True)
+    parent.mkdir(parents=True, exist_ok=True)
     while True:
-        lock = root / f"{_MACHINE}-{os.urandom(8).hex()}.lock"
-        with suppress(FileExistsError):
-            root.mkdir()
-        try:
-            descriptor = os.open(lock, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o666)
-        except FileNotFoundError:
-            if root.is_symlink():  # a dangling link would never come right
-                raise
-            continue
+        lock = parent / f"{STAGING}-{_MACHINE}-{os.urandom(8).hex()}.lock"
+        descriptor = os.open(lock, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o666)
         with suppress(OSError):  # a file system without locks
             fcntl.flock(descriptor, fcntl.LOCK_EX)
         if lock.exists():
@@ -87,7 +90,7 @@ def _abandoned(lock: Path, descriptor: int) -> bool:
     except OSError:  # a file system without locks
         pass
     else:
-        if lock.name.startswith(_MACHINE):
+        if _MACHINE in lock.name.split("-"):
             return True
     touched = max(path.stat().st_mtime for path in (lock, *lock.with_suffix("").glob("*")))
     return time.time() - touched > STALE_SECONDS

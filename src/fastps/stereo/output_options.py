@@ -52,6 +52,10 @@ class OutputOptions:
             check_pixel_size(self.pixel_size)
         if self.unit is not None and not (self.unit.isprintable() and 0 < len(self.unit) <= 32):
             raise InputError(f"unit: expected a short name such as mm, not {self.unit!r}")
+        if self.unit and self.pixel_size is None:
+            raise InputError(
+                f"unit: give the pixel size in {self.unit} too, or lengths can only be in pixels"
+            )
 
     @property
     def files(self) -> tuple[str, ...]:

@@ -70,7 +70,8 @@ def write_reconstruction(
         if options.needs_surface:
             from fastps.stereo.surface.outputs import SurfaceFiles
 
-            surface = SurfaceFiles(draft, options, (height, width), pixel_size or 1.0, unit)
+            with writing(folder):
+                surface = SurfaceFiles(draft, options, (height, width), pixel_size or 1.0, unit)
             consumers.append(surface.add)
         if "preview.png" in options.files:
             preview = Preview(capture)

@@ -12,7 +12,7 @@ from fastps.stereo.output_options import check_height_size, check_pixel_size
 from fastps.stereo.surface.edges import INSIDE, Edges, measure_edges, padded_map
 from fastps.stereo.surface.normal_maps import NormalMap
 
-# The most rounds of each loss: the absolute one is convex and finds the steps, the logarithmic one opens them.
+# The most rounds of each loss: the absolute one is convex and finds steps, the logarithmic one opens them.
 _ROUNDS = {1: 4, 2: 4}
 _TOLERANCE = 3e-5  # of the heights' range
 _STEP = 1.5  # pixels of misfit, beyond what noise explains
