@@ -12,11 +12,22 @@ from fastps.stereo.networks.mosaic_paper import normal_estimator
 from fastps.synth.demo import demo_capture
 
 
-def reconstruction(method, lights, side, device):
+def tiled_scene(lights, side):
     scene = demo_capture(64, lights)
     patch = (scene.images.clip(0, 1) * 65535).astype(np.uint16)
-    images = np.tile(patch, (1, side // 64, side // 64, 1))
-    return partial(fastps.reconstruct, images, scene.lights, method=method, device=device), side**2
+    return np.tile(patch, (1, side // 64, side // 64, 1)), scene.lights
+
+
+def reconstruction(method, lights, side, device):
+    return partial(fastps.reconstruct, *tiled_scene(lights, side), method=method, device=device), side**2
+
+
+def thumbnails(together, device, count=16, side=64):
+    images, lights = tiled_scene(10, side)
+    solve, captures = fastps.Reconstructor(lights, device=device), [images] * count
+    return partial(
+        solve.together if together else lambda each: list(map(solve, each)), captures
+    ), count * side**2
 
 
 def leaky(*layers):
@@ -66,4 +77,9 @@ def case(method, lights, side, peer_name, peer):
 test_networks = feature_benchmark(
     *(case(method, 10, 1024, "PS-FCN", ps_fcn) for method in ("mosaic", "refine")),
     *(case(method, 96, 512, "CNN-PS", cnn_ps) for method in ("mosaic", "refine")),
+    FeatureCase(
+        "reconstruct, refine",
+        "16 captures of 64², 10 lights",
+        {"fastps": partial(thumbnails, True), "One capture at a time": partial(thumbnails, False)},
+    ),
 )

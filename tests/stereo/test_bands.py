@@ -8,14 +8,16 @@ import pytest
 import fastps
 from fastps.evaluation.metrics import angular_error
 from fastps.stereo import learned
-from fastps.stereo.methods import LEARNED
+from fastps.stereo.methods import LEARNED, METHODS
 from fastps.stereo.networks import load_network
+from fastps.synth.card import render_card
 from fastps.weights import Record, save_weights
 
 
 @pytest.mark.parametrize("distance", [None, 3])
-def test_bands_equal_the_whole_under_any_memory_bound(render, method, distance):
-    scene = render(6, (150, 24), distance=distance and 6 * distance)
+@pytest.mark.parametrize("method", METHODS)
+def test_bands_equal_the_whole_under_any_memory_bound(method, distance):
+    scene = render_card(6, (150, 24), distance=distance and 6 * distance)
     scene.images[1] = 0
     mask = np.ones((150, 24), bool)
     mask[:7] = mask[40:115] = mask[-3:] = False
@@ -36,8 +38,8 @@ def test_bands_equal_the_whole_under_any_memory_bound(render, method, distance):
         assert {band.suspect_frames for band in bands} == {whole.suspect_frames} != {()}
 
 
-def test_mapped_frames_are_released_between_samples_and_between_bands(render, monkeypatch):
-    scene, events = render(6), []
+def test_mapped_frames_are_released_between_samples_and_between_bands(monkeypatch):
+    scene, events = render_card(6), []
     capture = fastps.Capture(scene.lights, np.ones((56, 72), bool), scene.images)
     expected = fastps.reconstruct(capture)
     monkeypatch.setattr("fastps.arrays.frames._SAMPLED_AT_ONCE", 1)
@@ -50,8 +52,11 @@ def test_mapped_frames_are_released_between_samples_and_between_bands(render, mo
     assert "band band" not in " ".join(events)
 
 
-def test_captures_solved_together_equal_those_solved_alone(render, method, monkeypatch):
-    scenes = [render(6, size, relief=0.1 * index) for index, size in enumerate([(24, 30)] * 4 + [(9, 9)])]
+@pytest.mark.parametrize("method", METHODS)
+def test_captures_solved_together_equal_those_solved_alone(method, monkeypatch):
+    scenes = [
+        render_card(6, size, relief=0.1 * index) for index, size in enumerate([(24, 30)] * 4 + [(9, 9)])
+    ]
     scenes[1].images[0] = 0
     scenes[2].images[3] *= 1.2
     captures = [fastps.Capture(each.lights, each.normals[..., 0] < 0.15, each.images) for each in scenes]
@@ -69,16 +74,17 @@ def test_captures_solved_together_equal_those_solved_alone(render, method, monke
     assert sizes == ([3, 1, 1] if method in LEARNED else [])
 
 
-def test_threads_share_a_reconstructor(render, method):
-    stacks = [render(6, (24, 30), relief=0.1 * index).images for index in range(6)]
-    solve = fastps.Reconstructor(render(6).lights, method=method)
+@pytest.mark.parametrize("method", METHODS)
+def test_threads_share_a_reconstructor(method):
+    stacks = [render_card(6, (24, 30), relief=0.1 * index).images for index in range(6)]
+    solve = fastps.Reconstructor(render_card(6).lights, method=method)
     with ThreadPoolExecutor(3) as pool:
         for images, result in zip(stacks, list(pool.map(solve, stacks)), strict=True):
             np.testing.assert_allclose(result.normals, solve(images).normals, atol=1e-6)
 
 
-def test_a_model_loads_once_and_again_when_its_file_changes(render, tmp_path, monkeypatch):
-    scene, file, loads = render(4, (8, 8)), tmp_path / "weights", []
+def test_a_model_loads_once_and_again_when_its_file_changes(tmp_path, monkeypatch):
+    scene, file, loads = render_card(4, (8, 8)), tmp_path / "weights", []
     monkeypatch.setattr(learned, "load_network", lambda *given: loads.append(given) or load_network(*given))
     tensors, results = load_network("refine").state_dict(), []
     for _ in range(2):

@@ -8,7 +8,9 @@ import fastps
 from fastps.arrays.frames import Frames
 from fastps.evaluation.metrics import angular_error
 from fastps.stereo import lambertian
+from fastps.stereo.methods import METHODS
 from fastps.stereo.rig import as_rig
+from fastps.synth.card import render_card
 
 
 @pytest.mark.usefixtures("instruction_set")
@@ -17,9 +19,9 @@ from fastps.stereo.rig import as_rig
 @pytest.mark.parametrize(
     ("count", "size", "channels"), [(3, (1, 1), 1), (4, (9, 5), 3), (9, (13, 67), 3), (6, (13, 20), 1)]
 )
-def test_the_kernel_equals_its_reference(render, count, size, channels, distance, source, device):
+def test_the_kernel_equals_its_reference(count, size, channels, distance, source, device):
     rng = np.random.default_rng(1)
-    scene = render(count, size, gloss=1, distance=distance and distance * max(size) / size[1])
+    scene = render_card(count, size, gloss=1, distance=distance and distance * max(size) / size[1])
     stored = scene.images[..., :channels] + rng.normal(0, 0.01, (count, *size, channels)).astype(np.float32)
     stored[:, 7:8] = 0
     stored[1, 8:9, ::3] = np.nan
@@ -41,12 +43,8 @@ def test_the_kernel_equals_its_reference(render, count, size, channels, distance
 
 
 @pytest.fixture
-def spoiled(render):
-    """White highlights, and under each light a band of shadow."""
-    scene = render(gloss=3)
-    for index, image in enumerate(scene.images):
-        image[:, 6 * index : 6 * index + 12] *= 0.03
-    return scene
+def spoiled():
+    return render_card(gloss=3, shadows=True)
 
 
 @pytest.mark.parametrize("exposure", [1e-30, 1, 1e30])
@@ -66,6 +64,7 @@ def test_robust_sees_past_highlights_and_shadows(spoiled):
     assert robust.mean() < 2.5 < 15 < plain.mean()
 
 
+@pytest.mark.parametrize("method", METHODS)
 def test_albedo_is_free_of_highlights_and_shadows(spoiled, method):
     result = fastps.reconstruct(spoiled.images, spoiled.lights, method=method)
     shading = np.einsum("kn,hwn->khw", spoiled.lights, result.normals).clip(0)[..., None]

@@ -5,6 +5,8 @@ import pytest
 
 import fastps
 from fastps.evaluation.metrics import angular_error
+from fastps.stereo.methods import METHODS
+from fastps.synth.card import render_card
 from fastps.synth.demo import demo_capture
 
 
@@ -30,32 +32,33 @@ FAULTS = {
 
 @pytest.mark.parametrize("cause", FAULTS)
 @pytest.mark.parametrize("rig", [{"count": 8}, {"count": 12, "distance": 2}, {"count": 40}])
-def test_each_fault_is_named(render, cause, rig):
-    scene = render(**rig, gloss=0.3)
+def test_each_fault_is_named(cause, rig):
+    scene = render_card(**rig, gloss=0.3)
     scene.images[3] = FAULTS[cause](scene.images[3])
     found = suspects(scene.images, scene.lights)
     assert list(found) == [3]
     assert cause in found[3]
 
 
-def test_swapped_frames_are_both_named(render):
-    scene = render(relief=0.8)
+def test_swapped_frames_are_both_named():
+    scene = render_card(relief=0.8)
     scene.images[[4, 8]] = scene.images[[8, 4]]
     found = suspects(scene.images, scene.lights)
     assert list(found) == [4, 8]
     assert all("does not match its light" in cause for cause in found.values())
 
 
-def test_many_dead_lights_and_another_fault_are_all_found(render):
-    scene = render(20)
+def test_many_dead_lights_and_another_fault_are_all_found():
+    scene = render_card(20)
     scene.images[::3] = 0
     scene.images[4] *= 2
     assert list(suspects(scene.images, scene.lights)) == sorted([4, *range(0, 20, 3)])
 
 
 @pytest.mark.parametrize("count", [4, 12])
-def test_the_result_is_that_of_the_other_frames(render, method, count):
-    scene = render(count)
+@pytest.mark.parametrize("method", METHODS)
+def test_the_result_is_that_of_the_other_frames(method, count):
+    scene = render_card(count)
     scene.images[2] = 0
     names = tuple(f"{index}.png" for index in range(count))
     capture = fastps.Capture(scene.lights, np.ones((56, 72), bool), scene.images, names=names)
@@ -69,8 +72,18 @@ def test_the_result_is_that_of_the_other_frames(render, method, count):
         np.testing.assert_allclose(result.gains, np.insert(expected.gains, 2, 1), atol=1e-3)
 
 
-def test_too_few_good_frames_are_refused_unless_screening_is_off(render):
-    scene = render(3)
+@pytest.mark.parametrize("gain", [0.5, 2])
+def test_a_ring_of_four_shows_a_wrong_exposure_but_not_a_tilt(gain):
+    lights = np.array([[0.6, 0, 0.8], [0, 0.6, 0.8], [-0.6, 0, 0.8], [0, -0.6, 0.8]])
+    card = render_card(relief=0.2)
+    images = np.einsum("kn,hwn,hwc->khwc", lights, card.normals, card.albedo)
+    assert suspects(images + np.reshape([0.15, 0, -0.15, 0], (4, 1, 1, 1)), lights) == {}
+    images[1] *= gain
+    assert suspects(images, lights) == {1: f"is {gain:.1f} times as bright as the rest predict"}
+
+
+def test_too_few_good_frames_are_refused_unless_screening_is_off():
+    scene = render_card(3)
     scene.images[1] = 0
     with pytest.raises(
         fastps.InputError, match=r"frame 2 is dark.* other 2 lights cannot determine a normal"

@@ -25,8 +25,8 @@ def against_fall_off(rig: Rig, size: Size) -> Tensor:
     directions, distance = rig.toward(size, *_nodes(size, _cells(size)))
     strength = distance**-2
     if rig.near.axes is not None:
-        along = -(directions * torch.tensor(rig.near.axes)[..., None, None]).sum(1)
-        strength *= along.clamp(min=0) ** torch.tensor(rig.near.falloff)[:, None, None]
+        along = -(directions * torch.from_numpy(rig.near.axes)[..., None, None]).sum(1)
+        strength *= along.clamp(min=0) ** torch.from_numpy(rig.near.falloff)[:, None, None]
     central = strength[:, strength.shape[1] // 2, strength.shape[2] // 2].mean()
     return _inverse((strength / central)[:, None])
 

@@ -16,7 +16,7 @@ from fastps.stereo.rig import Rig
 
 _GLANCE, _LOOK = 128, 1024  # samples; a clean capture is passed on a glance
 _FEWEST_PIXELS = 64
-_FEWEST_TO_COMPARE = 5  # with four lights, any one frame could be blamed for a disagreement
+_FEWEST_TO_COMPARE = 5  # with four lights, a fit could blame any one frame for a disagreement
 _MOST_NOMINEES = 4
 _PEERS = 14
 _SAME_HEIGHT = np.radians(10)
@@ -40,6 +40,8 @@ def find_suspects(frames: Frames, mask: Tensor | None, rig: Rig) -> dict[int, st
     causes = _unlit(grey, rig) | _blown(grey, rig, frames, places[:, usual >= 0.15 * np.quantile(usual, 0.9)])
     if len(rig) - len(causes) >= _FEWEST_TO_COMPARE:
         causes |= _inconsistent(grey, rig, list(causes))
+    elif len(rig) == 4 and not causes:
+        causes = _odd_one_out(grey, rig)
     return causes
 
 
@@ -52,15 +54,18 @@ def _sample(frames: Frames, rig: Rig, places: Tensor) -> np.ndarray:
 
 
 def _deserves_a_look(grey: np.ndarray, rig: Rig) -> bool:
-    levels = sorted(grey.sum(1).tolist())
-    if levels[0] < 0.25 * levels[-1] or levels[-1] > 1.4 * levels[-2]:
+    levels = _levels(grey, rig)
+    ranked = sorted(levels.tolist())
+    if ranked[0] < 0.25 * ranked[len(ranked) * 2 // 3] or ranked[-1] > 1.3 * ranked[-2]:
         return True
-    return len(rig) >= _FEWEST_TO_COMPARE and _alarms(compare(grey, rig, []), rig).max() > _NOMINATED
+    if len(rig) < _FEWEST_TO_COMPARE:
+        return ranked[1] > 1.3 * ranked[0]
+    return bool(_nominate(grey, rig, levels, []))
 
 
 def _levels(grey: np.ndarray, rig: Rig) -> np.ndarray:
     """Each frame's brightness, allowing for its light's height."""
-    return grey.mean(1, dtype=np.float64) / np.maximum(rig.directions[:, 2], _RAKING)
+    return np.add.reduce(grey, 1, np.float64) / np.maximum(rig.directions[:, 2], _RAKING)
 
 
 def _unlit(grey: np.ndarray, rig: Rig) -> dict[int, str]:
@@ -93,15 +98,38 @@ def _blown(grey: np.ndarray, rig: Rig, frames: Frames, bright_places: Tensor) ->
     return {int(first): f"is overexposed: {clipped[first]:.0%} of it is clipped"}
 
 
-def _inconsistent(grey: np.ndarray, rig: Rig, known: list[int]) -> dict[int, str]:
-    found, levels = compare(grey, rig, known), _levels(grey, rig)
+def _odd_one_out(grey: np.ndarray, rig: Rig) -> dict[int, str]:
+    """Of a ring of four, a frame whose brightness differs from three that match, but not from a tilt."""
+    levels = np.log(_levels(grey, rig) + 1e-40)
+    k = int(np.abs(levels - np.median(levels)).argmax())
+    others = np.delete(levels, k)
+    is_ring = np.ptp(np.arcsin(rig.directions[:, 2].clip(-1, 1))) < _SAME_HEIGHT
+    if not is_ring or np.ptp(others) > _GAIN / 3 or np.abs(others - levels[k]).min() < _GAIN:
+        return {}
+    found = compare(grey, rig, [k])
+    is_explained = abs(found.sure_gains[k]) > _GAIN and found.misfits[0, k] < 3 * _MISFIT
+    return {k: _cause(found, rig, k, by_pattern=False)} if is_explained else {}
+
+
+def _nominate(grey: np.ndarray, rig: Rig, levels: np.ndarray, known: list[int]) -> list[int]:
+    """The few frames that fit worst, unless none of them stands out."""
+    found = compare(grey, rig, known)
     alarms = _alarms(found, rig)
     alarms[known] = 0
     usable = len(rig) - len(known)
     most = min(_MOST_NOMINEES, max(usable // 4, 2), usable - _FEWEST_TO_COMPARE + 1)
-    nominees = [int(k) for k in np.argsort(-alarms)[: 3 * most] if alarms[k] > _NOMINATED]
-    if len(nominees) > most:
-        nominees = sorted(nominees, key=lambda k: -max(_excess(found, rig, levels, k, 1)))[:most]
+    loud = [int(k) for k in np.argsort(-alarms)[: 2 * most] if alarms[k] > _NOMINATED]
+    if not loud:
+        return []
+    excess = {k: max(_excess(found, rig, levels, k, 1)) for k in loud}
+    # Among few frames, two bad ones spoil every prediction and so hide each other.
+    is_worth_it = usable < 10 or max(excess.values()) > 0.5 or alarms.max() > 2 * _NOMINATED
+    return sorted(loud, key=lambda k: -excess[k])[:most] if is_worth_it else []
+
+
+def _inconsistent(grey: np.ndarray, rig: Rig, known: list[int]) -> dict[int, str]:
+    levels = _levels(grey, rig)
+    nominees = _nominate(grey[:, ::2], rig, levels, known)
     # A bad frame also spoils what is predicted for good ones, so nominees are judged without any of them.
     while nominees:
         found = compare(grey, rig, known + nominees)
