@@ -76,6 +76,7 @@ def test_many_captures(record, work, method):
     captures, cores = make_batch(work / "captures", 200, SMALL, 12), Resources().cores
     options = ("--method", method, "--device", "cpu")
     run_fastps("reconstruct", captures / "0", "-o", work / "warm", *options)
+    start = run_fastps("--help", probe="from fastps.cli.startup import *; import_torch()").processor_seconds
     usage = run_fastps("reconstruct", captures, "-o", work / "out", *options, probe=CLOCK)
     inside = float(usage.printed.split()[-1])
     figures = {
@@ -84,6 +85,9 @@ def test_many_captures(record, work, method):
         "Cores busy": f"{usage.processor_seconds / usage.seconds / cores:.1%} of {cores}",
     }
     if method == "lstsq":
+        figures["Of all processor time, starting Python and PyTorch"] = (
+            f"{start / usage.processor_seconds:.1%}"
+        )
         plain = 200 * plain_loop(sorted(captures.iterdir())[:20], work / "plain")
         figures["Speed against a plain loop"] = f"{plain / usage.seconds:.1f}x"
         rerun = median_seconds("reconstruct", captures, "-o", work / "out", *options)

@@ -24,7 +24,7 @@ _PATH_OPTIONS = ("lights", "positions", "intensities", "mask", "dark", "white")
 _WINDOW_PIXELS, _WINDOW_OBSERVATIONS = 272**2, 1 << 23
 _BYTES_A_WINDOW_PIXEL, _BYTES_AN_OBSERVATION = 1200, 60
 _BYTES_A_RESULT_PIXEL, _MOST_RESULT_BYTES = 100, 300 * 10**6
-_BYTES_A_HEIGHT_PIXEL = 80
+_BYTES_A_HEIGHT_PIXEL = 100
 
 
 @dataclass(frozen=True)

@@ -19,9 +19,8 @@ from fastps.batch.startup import quick_imports
 from fastps.batch.steps import Lane, Work
 from fastps.batch.task import Task
 
-GROUP_PIXELS, GROUP_SIZE = 1 << 16, 16  # inputs share a device batch up to these limits
-GPU_GROUP_PIXELS = 1 << 20
-_HEAD_START_BYTES = 750 * 10**6  # decoded while torch loads
+_CPU_GROUP, _GPU_GROUP = (8, 1 << 16), (16, 1 << 20)  # the most inputs and pixels in one device batch
+_HEAD_START, _HEAD_START_BYTES = 64, 750 * 10**6  # the most that is decoded while torch loads
 
 
 class _Stopped(BaseException):
@@ -34,7 +33,7 @@ class Pipeline:
     def __init__(self, task: Task, settings: Any, jobs: Sequence[Job], resources: Resources) -> None:
         self._task, self._settings, self._resources = task, settings, resources
         self._cores, self._lanes, self._usable = resources.cores, resources.lanes, resources.usable_bytes
-        self._group_pixels = GROUP_PIXELS
+        self._group_size, self._group_pixels = _CPU_GROUP
         self._threads: list[threading.Thread] = []
         self._outcomes: SimpleQueue[Outcome | BaseException] = SimpleQueue()
         self._door = threading.Lock()  # one at a time, so that small inputs cannot keep a large one out
@@ -64,7 +63,7 @@ class Pipeline:
         with self._changed:
             if devices != ["cpu"]:  # one lane writes while another has the device
                 self._lanes = max(self._lanes, 2 * len(devices))
-                self._group_pixels = GPU_GROUP_PIXELS
+                self._group_size, self._group_pixels = _GPU_GROUP
             self._computing = True
         for index in range(min(self._lanes, self._unfinished)):
             device = devices[index % len(devices)]
@@ -140,7 +139,7 @@ class Pipeline:
         with self._changed:
             self._wait_for(lambda: self._queued or not self._unfinished)
             group = self._queued[:1]
-            fair_share = min(GROUP_SIZE, -(-self._unfinished // self._lanes))
+            fair_share = min(self._group_size, -(-self._unfinished // self._lanes))
             for work in self._queued[1:]:
                 pixels = work.survey.pixels + sum(member.survey.pixels for member in group)
                 alike = work.survey.kind is not None and work.survey.kind == group[0].survey.kind
@@ -168,9 +167,9 @@ class Pipeline:
     def _queue_has_room(self) -> bool:
         if not self._computing:
             stored = sum(work.survey.stored_bytes for work in self._queued)
-            return stored < _HEAD_START_BYTES and len(self._queued) < 4 * GROUP_SIZE
+            return stored < _HEAD_START_BYTES and len(self._queued) < _HEAD_START
         few_pixels = sum(work.survey.pixels for work in self._queued) < self._group_pixels * self._lanes
-        return len(self._queued) < (GROUP_SIZE * self._lanes if few_pixels else self._lanes)
+        return len(self._queued) < (self._group_size * self._lanes if few_pixels else self._lanes)
 
     def _fits(self, newcomer: Work) -> bool:
         """Whether the bound holds even if the hungriest inputs are then computed at the same time."""

@@ -23,5 +23,8 @@ def quick_imports() -> Iterator[None]:
         yield
     finally:
         sys.setswitchinterval(interval)
+        if not gc.get_freeze_count():  # moves all objects to the oldest generation without a walk
+            gc.freeze()
+            gc.unfreeze()
         if collecting:
             gc.enable()
