@@ -13,7 +13,7 @@ namespace {
 
 constexpr int64_t kMargin = 3;
 // No edge is let go entirely, so that a part with steps all round still lies level with its surroundings.
-constexpr float kLeastWeight = 1e-6f;
+constexpr float kLeastWeight = 1e-7f;
 
 class Grid {
  public:
@@ -108,8 +108,8 @@ void judge_edges(const Tensor& normals, double usual_turn, const Tensor& rises, 
 }
 
 // weight = trust / (1 + misfit^2 / slack)^(hardness / 2), for a hardness of 0, 1 or 2: the weights that
-// minimise a quadratic, an absolute and a logarithmic loss. `changed` gets the count of those that halved or
-// doubled.
+// minimise a quadratic, an absolute and a logarithmic loss. `changed` gets the count of those that moved by
+// 30%.
 void weigh_edges(const Tensor& rises, const Tensor& trusts, const Tensor& slacks, const Tensor& heights,
                  int64_t hardness, const Tensor& weights, const Tensor& changed) {
   const Grid grid(heights);
@@ -132,7 +132,7 @@ void weigh_edges(const Tensor& rises, const Tensor& trusts, const Tensor& slacks
             square(misfit) / (slack[i] * (1 + 10 * square(rise[i]) * (misfit * rise[i] < 0)));
         const float eased = trust[i] / __builtin_sqrtf((1 + once * excess) * (1 + twice * excess));
         const float next = trust[i] > 0 ? eased + kLeastWeight : 0;
-        count += greater(next, weight[i]) > 2 * lesser(next, weight[i]);
+        count += greater(next, weight[i]) > 1.3f * lesser(next, weight[i]);
         weight[i] = next;
       }
     }

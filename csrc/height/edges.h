@@ -13,8 +13,6 @@
 
 namespace fastps::FASTPS_ISA {
 
-inline constexpr float kGrazing = 0.02f;  // the least z that a slope is divided by
-
 // By value, unlike the standard library's, so that the loops over them vectorise.
 FASTPS_INLINE float square(float v) { return v * v; }
 FASTPS_INLINE float lesser(float a, float b) { return a < b ? a : b; }
@@ -27,12 +25,14 @@ struct EdgesAlong {
   int64_t step;
   float uphill;      // the slope toward i + step is uphill * ahead / z
   float usual_turn;  // the median of turn(), which measures noise and fine texture
+  // The least z that a slope is divided by. Noise takes z to zero where the surface is not so steep.
+  float grazing = within(2 * __builtin_sqrtf(usual_turn), 0.02f, 0.06f);
 
   FASTPS_INLINE bool present(int64_t i) const {
     return square(ahead[i]) + square(aside[i]) + square(z[i]) > 0;
   }
   FASTPS_INLINE bool exists(int64_t i) const { return present(i) & present(i + step); }
-  FASTPS_INLINE float facing(int64_t i) const { return greater(z[i], kGrazing); }
+  FASTPS_INLINE float facing(int64_t i) const { return greater(z[i], grazing); }
   FASTPS_INLINE float slope(int64_t i) const { return uphill * ahead[i] / facing(i); }
 
   // Squared changes of the normal. That in the image plane is the same all over a ball, even at its outline.

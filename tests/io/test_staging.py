@@ -18,8 +18,7 @@ with staging_folder(Path(sys.argv[1])) as folder:
 """
 
 
-def test_a_writer_s_staging_stays_until_it_is_killed(tmp_path, monkeypatch):
-    monkeypatch.setattr(staging, "_SWEEP_SECONDS", 1e-6)
+def test_a_writer_s_staging_stays_until_it_is_killed(tmp_path):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", WRITER, tmp_path], text=True, **pipes) as writer:
         half = tmp_path / writer.stdout.readline().strip() / "half.tif"

@@ -20,7 +20,7 @@ from fastps.io.reports import (
     read_report,
 )
 from fastps.io.sinks import MAKER, Sink, checksum_of
-from fastps.io.staging import exclusive, staging_folder, sweep_now_and_then
+from fastps.io.staging import exclusive, remove_leftovers, staging_folder
 
 if TYPE_CHECKING:
     import numpy as np
@@ -100,7 +100,7 @@ def drafting(folder: Path, threads: int | None = None) -> Iterator[Draft]:
             if _check_is_folder(
                 folder
             ):  # it may be on a file system of its own, and every move must be a rename
-                sweep_now_and_then(home)
+                remove_leftovers(home)
                 home = folder
             staging = cleanup.enter_context(staging_folder(home))
         yield Draft(folder, staging, threads, cleanup)

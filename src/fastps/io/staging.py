@@ -11,20 +11,21 @@ import time
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import lru_cache
 from pathlib import Path
 
 STAGING = ".fastps-partial"
 # Some network file systems keep locks to one machine, so another machine's leftovers must be stale as well.
 STALE_SECONDS = 3600
-_SWEEP_SECONDS = 10
 _MACHINE = f"{zlib.crc32(os.fsencode(os.uname().nodename)):08x}"
+# A folder of more entries is listed at this many a second at most, or a batch would take quadratic time.
+_CROWDED = 256
+_next_sweeps: dict[Path, float] = {}
 
 
 @contextmanager
 def staging_folder(parent: Path) -> Iterator[Path]:
     """An empty folder on the file system of `parent`, removed afterwards unless it has been renamed."""
-    sweep_now_and_then(parent)
+    remove_leftovers(parent)
     lock, descriptor = _claim(parent)
     try:
         lock.with_suffix("").mkdir()
@@ -38,9 +39,13 @@ def staging_folder(parent: Path) -> Iterator[Path]:
 
 def remove_leftovers(parent: Path) -> None:
     """Delete what killed runs were assembling in `parent`. Live writers, on any machine, are left alone."""
+    if time.monotonic() < _next_sweeps.get(parent, 0):
+        return
     with suppress(OSError):
-        names = [name for name in os.listdir(parent) if name.startswith(STAGING)]  # noqa: PTH208
-        for lock in (parent / name for name in names if name.endswith(".lock")):
+        names = os.listdir(parent)  # noqa: PTH208
+        if len(names) > _CROWDED:
+            _next_sweeps[parent] = time.monotonic() + len(names) / _CROWDED
+        for lock in (parent / name for name in names if name.startswith(STAGING) and name.endswith(".lock")):
             with suppress(OSError), lock.open("r+b") as file:
                 if _abandoned(lock, file.fileno()):
                     shutil.rmtree(lock.with_suffix(""), ignore_errors=True)
@@ -57,16 +62,6 @@ def exclusive(folder: Path) -> Iterator[None]:
         yield
     finally:
         os.close(descriptor)
-
-
-def sweep_now_and_then(parent: Path) -> None:
-    """`remove_leftovers`, but not for each result, as a folder of thousands is slow to list."""
-    _sweep_once(parent, int(time.monotonic() / _SWEEP_SECONDS))
-
-
-@lru_cache(maxsize=256)
-def _sweep_once(parent: Path, period: int) -> None:
-    remove_leftovers(parent)
 
 
 def _claim(parent: Path) -> tuple[Path, int]:
