@@ -5,6 +5,7 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -75,6 +76,8 @@ def test_closing_early_leaves_the_rest_pending(client, make, out):
     next(outcomes)
     outcomes.close()
     assert sorted(row["status"] for row in out.rows()) == ["done"] + ["pending"] * 11
+    while any(client.run(lambda dask_worker: dask_worker.state.executing_count).values()):
+        time.sleep(0.05)  # those that have started finish
 
 
 def test_a_worker_killed_in_mid_capture_loses_nothing(client, make, out, tmp_path):
