@@ -11,7 +11,7 @@ from PIL import Image
 import fastps
 from benchmarks.harness.cases import FeatureCase, feature_benchmark
 from fastps.io.encoding import quantize, write_image
-from fastps.io.light_files import format_lp
+from fastps.io.lights.files import format_lp
 
 imagecodecs = pytest.importorskip("imagecodecs")
 

@@ -10,9 +10,9 @@ if TYPE_CHECKING:
     from fastps.batch.outcome import Outcome
     from fastps.intrinsic.decomposition import Decomposition, decompose
     from fastps.intrinsic.relighting import relight
-    from fastps.io.capture import Capture, load_capture
-    from fastps.io.capture_options import CaptureOptions
-    from fastps.io.rigs import NearLights
+    from fastps.io.captures.capture import Capture, load_capture
+    from fastps.io.captures.options import CaptureOptions
+    from fastps.io.lights.near import NearLights
     from fastps.stereo.calibration.mirror_ball import Calibration, calibrate
     from fastps.stereo.output_options import OutputOptions
     from fastps.stereo.reconstruction import Reconstruction, Reconstructor, reconstruct
@@ -28,10 +28,10 @@ _HOMES = {
     "Decomposition": "fastps.intrinsic.decomposition",
     "decompose": "fastps.intrinsic.decomposition",
     "relight": "fastps.intrinsic.relighting",
-    "Capture": "fastps.io.capture",
-    "load_capture": "fastps.io.capture",
-    "CaptureOptions": "fastps.io.capture_options",
-    "NearLights": "fastps.io.rigs",
+    "Capture": "fastps.io.captures.capture",
+    "load_capture": "fastps.io.captures.capture",
+    "CaptureOptions": "fastps.io.captures.options",
+    "NearLights": "fastps.io.lights.near",
     "Calibration": "fastps.stereo.calibration.mirror_ball",
     "calibrate": "fastps.stereo.calibration.mirror_ball",
     "OutputOptions": "fastps.stereo.output_options",

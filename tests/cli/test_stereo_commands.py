@@ -17,7 +17,7 @@ def test_help_starts_without_torch_or_numpy():
 
 
 def test_files_are_read_and_written_without_torch():
-    code = "import sys, fastps.io.capture, fastps.stereo.outputs; print('torch' in sys.modules)"
+    code = "import sys, fastps.io.captures.capture, fastps.stereo.outputs; print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["False"]
 
 

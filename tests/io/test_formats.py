@@ -6,8 +6,8 @@ import tifffile
 from PIL import Image
 
 import fastps
+from fastps.io.captures.stacks import read_frames
 from fastps.io.images import read_image
-from fastps.io.stacks import read_frames
 
 RIG = {"slants": [40], "tilts": [0, 90, 180, 270]}
 

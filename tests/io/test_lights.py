@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from fastps import InputError
-from fastps.io.light_files import read_intensity_rows
-from fastps.io.lights import read_lights
+from fastps.io.lights.checks import read_lights
+from fastps.io.lights.files import read_intensity_rows
 
 LIGHTS = [[0.6, 0, 0.8], [0, 0.6, 0.8], [-0.6, 0, 0.8], [0, -0.8, 0.6]]
 CLEAN = "0.6 0 0.8\n0 0.6 0.8\n-0.6 0 0.8\n0 -0.8 0.6\n"

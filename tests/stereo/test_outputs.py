@@ -16,7 +16,7 @@ from fastps import InputError, OutputOptions
 from fastps.io.decompositions import read_surface
 from fastps.io.images import read_normals
 from fastps.stereo.outputs import write_reconstruction
-from fastps.stereo.suspects import SuspectFrame
+from fastps.stereo.screening.suspects import SuspectFrame
 from fastps.weights import shipped_weights
 
 

@@ -10,14 +10,14 @@ from fastps.batch.paths import located
 from fastps.batch.resume import weights_checksum
 from fastps.batch.task import Allowance, Report, Survey
 from fastps.errors import InputError
-from fastps.io.capture_options import CaptureOptions
-from fastps.io.discovery import find_captures
-from fastps.io.survey import CaptureFiles, survey_capture
+from fastps.io.captures.discovery import find_captures
+from fastps.io.captures.options import CaptureOptions
+from fastps.io.captures.survey import CaptureFiles, survey_capture
 from fastps.stereo.methods import DEFAULT_METHOD, LEARNED, METHODS
 from fastps.stereo.output_options import OutputOptions
 
 if TYPE_CHECKING:
-    from fastps.io.capture import Capture
+    from fastps.io.captures.capture import Capture
 
 _PATH_OPTIONS = ("lights", "positions", "intensities", "mask", "dark", "white")
 # Measured needs. A network works on a window of so many pixels, or of fewer under many lights.
@@ -77,7 +77,7 @@ class Reconstruct:
         return survey_capture(source, self.reading)
 
     def load_readers(self) -> None:
-        for module in ("fastps.io.capture", "fastps.io.results", "imagecodecs"):
+        for module in ("fastps.io.captures.capture", "fastps.io.results", "imagecodecs"):
             import_module(module)
 
     def survey(self, files: CaptureFiles, folder: Path) -> Survey:
@@ -99,7 +99,7 @@ class Reconstruct:
         return Survey(pixels, stored, working, None if files.near else (files.lights.tobytes(), header.shape))
 
     def read(self, files: CaptureFiles, allowance: Allowance, threads: int) -> "Capture":
-        from fastps.io.capture import read_capture
+        from fastps.io.captures.capture import read_capture
 
         size = files.header().nbytes
         memory = min(allowance.stored_bytes, size - 1) if allowance.scratch else size

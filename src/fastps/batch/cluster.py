@@ -18,7 +18,7 @@ from fastps.errors import InputError
 try:
     import distributed
 except ImportError as error:
-    raise InputError("a scheduler needs Dask: pip install 'fastps[cluster]'") from error
+    raise InputError("a scheduler needs the extra `cluster`: pip install distributed") from error
 
 _loading = threading.Lock()
 

@@ -11,8 +11,8 @@ from fastps.batch.paths import located
 from fastps.batch.resume import weights_checksum
 from fastps.batch.task import Allowance, Report, Survey
 from fastps.errors import InputError
+from fastps.io.captures.names import PHOTO_SUFFIXES
 from fastps.io.files import reading
-from fastps.io.names import PHOTO_SUFFIXES
 from fastps.io.reports import read_report
 from fastps.io.selection import DECOMPOSITION_FILES, select_files
 

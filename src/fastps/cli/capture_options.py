@@ -7,7 +7,7 @@ import typer
 
 from fastps.cli.options import Curve
 from fastps.errors import InputError
-from fastps.io.capture_options import CaptureOptions
+from fastps.io.captures.options import CaptureOptions
 
 
 def _option(metavar: str, text: str) -> Any:
@@ -54,7 +54,7 @@ def capture_options(
 
 def numbers(text: str | None, option: str) -> list[float] | None:
     """The numbers in an option's value, separated as in a light file."""
-    from fastps.io.tables import split_fields
+    from fastps.io.lights.tables import split_fields
 
     if text is None:
         return None

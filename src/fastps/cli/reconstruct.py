@@ -10,7 +10,7 @@ from fastps.cli import batches, options
 from fastps.cli.capture_options import capture_options
 from fastps.cli.groups import with_groups
 from fastps.cli.output_options import output_options
-from fastps.io.capture_options import CaptureOptions
+from fastps.io.captures.options import CaptureOptions
 from fastps.stereo.methods import DEFAULT_METHOD
 from fastps.stereo.output_options import OutputOptions
 

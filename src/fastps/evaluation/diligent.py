@@ -11,10 +11,10 @@ import fastps
 from fastps.errors import InputError
 from fastps.evaluation.metrics import angular_error
 from fastps.evaluation.scores import Scores
-from fastps.io.capture import Capture, load_capture
+from fastps.io.captures.capture import Capture, load_capture
+from fastps.io.captures.folders import list_folder
 from fastps.io.files import reading
-from fastps.io.folders import list_folder
-from fastps.io.lights import spans_space
+from fastps.io.lights.checks import spans_space
 from fastps.io.preview import contact_sheet, picture_of_normals, preview_window
 from fastps.io.results import write_result
 from fastps.stereo.methods import DEFAULT_METHOD

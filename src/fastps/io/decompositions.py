@@ -10,8 +10,8 @@ from fastps.io.curves import LINEAR
 from fastps.io.encoding import flip_green
 from fastps.io.files import reading
 from fastps.io.images import read_image, read_normals
+from fastps.io.lights.tables import read_table
 from fastps.io.reports import read_report
-from fastps.io.tables import read_table
 
 LIGHTING_VERSION = 1
 

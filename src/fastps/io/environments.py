@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from fastps.errors import InputError
+from fastps.io.captures.names import PHOTO_SUFFIXES
 from fastps.io.files import reading
-from fastps.io.names import PHOTO_SUFFIXES
 from fastps.io.photos import read_photo
 
 ENVIRONMENT_SUFFIXES = (".hdr", *PHOTO_SUFFIXES)

@@ -11,10 +11,10 @@ from typing import BinaryIO
 import numpy as np
 
 from fastps.errors import InputError
+from fastps.io.captures.names import RAW_SUFFIXES
 from fastps.io.curves import LINEAR
 from fastps.io.files import reading
 from fastps.io.formats import Header, Opened
-from fastps.io.names import RAW_SUFFIXES
 
 MAX_PIXELS = 2**30
 _FORMATS = {

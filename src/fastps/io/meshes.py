@@ -7,7 +7,7 @@ import numpy as np
 
 from fastps.errors import InputError
 from fastps.io.files import reading
-from fastps.io.tables import read_lines
+from fastps.io.lights.tables import read_lines
 
 
 def read_obj(path: Path) -> tuple[np.ndarray, np.ndarray]:

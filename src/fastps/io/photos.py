@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from fastps.errors import InputError
+from fastps.io.captures.names import PHOTO_SUFFIXES
 from fastps.io.curves import Curve, full_scale
 from fastps.io.images import mask_of, read_image, upright
-from fastps.io.names import PHOTO_SUFFIXES
 
 
 @dataclass(frozen=True)

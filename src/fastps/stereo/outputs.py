@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from fastps.io.capture import Capture
+from fastps.io.captures.capture import Capture
 from fastps.io.encoding import encode_normals, flip_green
 from fastps.io.files import writing
 from fastps.io.png import PngWriter

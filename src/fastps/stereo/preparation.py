@@ -10,13 +10,13 @@ from torch import Tensor
 from fastps.arrays.arguments import as_images, as_mask, as_numbers, as_shots
 from fastps.arrays.frames import Frames, share
 from fastps.errors import InputError
-from fastps.io.capture import Capture
+from fastps.io.captures.capture import Capture
 from fastps.io.curves import LINEAR
-from fastps.io.lights import positive_intensities
+from fastps.io.lights.checks import positive_intensities
 from fastps.stereo import fields
 from fastps.stereo.rig import Rig, Size
-from fastps.stereo.screening import find_suspects
-from fastps.stereo.suspects import SuspectFrame
+from fastps.stereo.screening.judging import find_suspects
+from fastps.stereo.screening.suspects import SuspectFrame
 
 
 @dataclass

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fastps.io.capture import Capture
+from fastps.io.captures.capture import Capture
 from fastps.io.preview import (
     contact_sheet,
     picture_of_levels,

@@ -12,12 +12,12 @@ from torch import Tensor
 
 from fastps.devices import choose_device
 from fastps.errors import InputError
-from fastps.io.capture import Capture
+from fastps.io.captures.capture import Capture
 from fastps.stereo.bands import Progress, Surface, solve_bands
 from fastps.stereo.methods import DEFAULT_METHOD, LEARNED, METHODS
 from fastps.stereo.preparation import Job, as_intensities, prepare
 from fastps.stereo.rig import as_rig
-from fastps.stereo.suspects import SuspectFrame
+from fastps.stereo.screening.suspects import SuspectFrame
 
 if TYPE_CHECKING:
     from fastps.stereo.learned import LearnedSolver

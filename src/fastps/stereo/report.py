@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastps.io.capture import Capture
+from fastps.io.captures.capture import Capture
 from fastps.io.files import reading
 from fastps.stereo.methods import LEARNED
 

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from fastps.arrays.arguments import as_numbers
-from fastps.io.lights import unit_lights
-from fastps.io.rigs import NearLights
+from fastps.io.lights.checks import unit_lights
+from fastps.io.lights.near import NearLights
 
 Size = tuple[int, int]
 

@@ -9,8 +9,8 @@ from torch import Tensor
 
 from fastps.arrays.frames import Frames
 from fastps.errors import InputError
+from fastps.io.captures.stacks import read_frames
 from fastps.io.curves import LINEAR
-from fastps.io.stacks import read_frames
 from fastps.ops.memory import empty
 from fastps.synth.batch import StereoBatch
 from fastps.synth.random import Random

@@ -16,7 +16,7 @@ def open_file(file: BinaryIO, path: Path, stack: int | None) -> Opened:
     try:
         import rawpy
     except ImportError:
-        raise InputError(f"{path}: camera RAW needs `pip install 'fastps[raw]'`") from None
+        raise InputError(f"{path}: camera RAW needs the extra `raw`: pip install rawpy") from None
 
     raw = rawpy.RawPy()
     raw.open_buffer(file)

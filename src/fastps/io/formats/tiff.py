@@ -10,7 +10,7 @@ from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile, TiffPage
 from fastps.errors import InputError
 from fastps.io.curves import profile_curve
 from fastps.io.formats import ORIENTATION_TAG, Header, Opened
-from fastps.io.light_files import MAX_LIGHTS
+from fastps.io.lights.files import MAX_LIGHTS
 
 _GREY = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
 

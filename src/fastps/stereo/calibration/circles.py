@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from fastps.errors import InputError
-from fastps.io.tables import read_table
+from fastps.io.lights.tables import read_table
 
 MIN_RADIUS = 5
 _FILM_DIAGONAL = math.hypot(36, 24)

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from fastps.errors import InputError
+from fastps.io.captures.masks import read_mask_turns
+from fastps.io.captures.names import IMAGE_SUFFIXES, some
 from fastps.io.curves import parse_curve
-from fastps.io.light_files import MAX_LIGHTS, format_lp
-from fastps.io.lights import as_rows
-from fastps.io.masks import read_mask_turns
-from fastps.io.names import IMAGE_SUFFIXES, some
+from fastps.io.lights.checks import as_rows
+from fastps.io.lights.files import MAX_LIGHTS, format_lp
 from fastps.stereo.calibration.circles import MIN_RADIUS, Circle, fit_circle, read_circle, reflected_views
 from fastps.stereo.calibration.highlights import Window, find_highlights
 from fastps.stereo.calibration.picture import check_picture

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from fastps.errors import InputError
-from fastps.io.companions import Companions
+from fastps.io.captures.companions import Companions
+from fastps.io.captures.names import some
+from fastps.io.captures.pairing import Frame
+from fastps.io.captures.shots import locate_shots
+from fastps.io.captures.stacks import for_each_frame, stack_header
 from fastps.io.curves import LINEAR, Curve
 from fastps.io.images import read_header
-from fastps.io.names import some
-from fastps.io.pairing import Frame
-from fastps.io.shots import locate_shots
-from fastps.io.stacks import for_each_frame, stack_header
 
 Use = Callable[[int, np.ndarray], None]
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastps.errors import InputError
-from fastps.io.lights import as_rows, unit_lights
+from fastps.io.lights.checks import as_rows, unit_lights
 
 
 @dataclass(frozen=True, eq=False, init=False)

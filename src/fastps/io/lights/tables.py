@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fastps.errors import InputError
+from fastps.io.captures.names import IMAGE_SUFFIXES
 from fastps.io.files import reading
-from fastps.io.names import IMAGE_SUFFIXES
 
 MAX_BYTES = 16 << 20
 _MAX_ROWS, _MAX_LINE = 1 << 14, 1 << 18  # room for 4,096 lights, down or across

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from fastps.errors import InputError
-from fastps.io.names import fold, stem
+from fastps.io.captures.names import fold, stem
 
 Choice = str | Sequence[int] | None
 

@@ -6,11 +6,11 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from fastps.errors import InputError
-from fastps.io.folders import NAMES_FILE, Folder, list_folder
-from fastps.io.light_files import LightRows
-from fastps.io.names import STACK_SUFFIXES, fold, in_sequence, series, some
-from fastps.io.pairing import Frame, Pairing, look_up, pair_with_folder, pair_with_stack
-from fastps.io.tables import read_lines
+from fastps.io.captures.folders import NAMES_FILE, Folder, list_folder
+from fastps.io.captures.names import STACK_SUFFIXES, fold, in_sequence, series, some
+from fastps.io.captures.pairing import Frame, Pairing, look_up, pair_with_folder, pair_with_stack
+from fastps.io.lights.files import LightRows
+from fastps.io.lights.tables import read_lines
 
 
 @dataclass(frozen=True)

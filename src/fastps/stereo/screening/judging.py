@@ -8,11 +8,11 @@ import numpy as np
 from torch import Tensor
 
 from fastps.arrays.frames import Frames
-from fastps.io.lights import spans_space
-from fastps.stereo.comparison import Comparison, compare
+from fastps.io.lights.checks import spans_space
 from fastps.stereo.lambertian import luma
 from fastps.stereo.masks import spread_over
 from fastps.stereo.rig import Rig
+from fastps.stereo.screening.comparison import Comparison, compare
 
 _GLANCE, _LOOK = 128, 1024  # samples; a clean capture is passed on a glance
 _FEWEST_PIXELS = 64

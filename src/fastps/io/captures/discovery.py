@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from fastps.errors import InputError
-from fastps.io.capture_options import CaptureOptions
-from fastps.io.folders import NAMES_FILE, Folder, is_likely_side_folder, is_side_folder, list_folder
+from fastps.io.captures.folders import NAMES_FILE, Folder, is_likely_side_folder, is_side_folder, list_folder
+from fastps.io.captures.options import CaptureOptions
 
 
 def find_captures(folder: str | Path, options: CaptureOptions | None = None) -> list[Path]:

@@ -9,8 +9,8 @@ from functools import lru_cache
 from pathlib import Path
 
 from fastps.errors import InputError
-from fastps.io.names import fold
-from fastps.io.tables import Table, read_table, read_text
+from fastps.io.captures.names import fold
+from fastps.io.lights.tables import Table, read_table, read_text
 
 MAX_LIGHTS = 4096
 # Other programs read as many rows of an .lp file as its first line announces, and never see these.

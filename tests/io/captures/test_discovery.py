@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 import tifffile
 
-from fastps.io.capture_options import CaptureOptions
-from fastps.io.discovery import find_captures
-from fastps.io.survey import survey_capture
+from fastps.io.captures.discovery import find_captures
+from fastps.io.captures.options import CaptureOptions
+from fastps.io.captures.survey import survey_capture
 
 
 def found(lab, **options):
@@ -82,7 +82,7 @@ def test_the_inputs_are_every_file_that_is_read(lab):
 def test_finding_and_surveying_need_no_numpy(lab):
     lab.lp("c/dirs.lp", lab.frames("c/{}.jpg"))
     code = (
-        "import sys; from fastps.io import discovery, survey; "
+        "import sys; from fastps.io.captures import discovery, survey; "
         "files = survey.survey_capture(*discovery.find_captures(sys.argv[1])); "
         "print(len(files.inputs), 'numpy' in sys.modules)"
     )

@@ -9,8 +9,8 @@ from functools import cached_property, lru_cache
 from itertools import islice
 from pathlib import Path
 
+from fastps.io.captures.names import IMAGE_SUFFIXES, STACK_SUFFIXES, fold, frames_among, natural_key
 from fastps.io.files import reading
-from fastps.io.names import IMAGE_SUFFIXES, STACK_SUFFIXES, fold, frames_among, natural_key
 from fastps.io.reports import REPORT, read_report
 
 NAMES_FILE = "filenames.txt"

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from fastps.errors import InputError
+from fastps.io.captures.pairing import Frame
+from fastps.io.captures.stacks import StackHeader, for_each_frame, read_stack, stack_header
 from fastps.io.curves import Curve
-from fastps.io.pairing import Frame
-from fastps.io.stacks import StackHeader, for_each_frame, read_stack, stack_header
 
 _CELLS = 128  # along the longer side of a reduced shot
 _SAMPLES = 8  # along a cell's side

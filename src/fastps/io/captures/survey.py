@@ -10,22 +10,22 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fastps.errors import InputError
-from fastps.io.capture_options import CaptureOptions
-from fastps.io.companions import Companions
-from fastps.io.light_files import (
+from fastps.io.captures.companions import Companions
+from fastps.io.captures.light_search import find_lights
+from fastps.io.captures.names import some
+from fastps.io.captures.options import CaptureOptions
+from fastps.io.captures.pairing import Frame
+from fastps.io.captures.shots import locate_shots
+from fastps.io.captures.subsets import chosen_frames
+from fastps.io.lights.files import (
     LightRows,
 )
-from fastps.io.light_search import find_lights
-from fastps.io.names import some
-from fastps.io.pairing import Frame
-from fastps.io.shots import locate_shots
-from fastps.io.subsets import chosen_frames
 
 if TYPE_CHECKING:
     import numpy as np
 
-    from fastps.io.rigs import NearLights
-    from fastps.io.stacks import StackHeader
+    from fastps.io.captures.stacks import StackHeader
+    from fastps.io.lights.near import NearLights
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +52,7 @@ class CaptureFiles:
     @cached_property
     def lights(self) -> "np.ndarray":
         """(K, 3) unit directions; for near lights, from the centre. Raises InputError if they are no rig."""
-        from fastps.io.lights import as_rows, unit_lights
+        from fastps.io.lights.checks import as_rows, unit_lights
 
         vectors = as_rows([row[:3] for row in self.rows.vectors], self.rows.source).reshape(-1, 3)
         return unit_lights(vectors, self.rows.source, self.rows.places)
@@ -61,7 +61,7 @@ class CaptureFiles:
     def near(self) -> "NearLights | None":
         if not self.rows.near or not self.options.pixel_size:
             return None
-        from fastps.io.rigs import NearLights
+        from fastps.io.lights.near import NearLights
 
         rows, width = self.rows.vectors, len(self.rows.vectors[0])
         axes = [row[3:6] for row in rows] if width > 3 else None
@@ -76,7 +76,7 @@ class CaptureFiles:
         """(K, 1) or (K, 3)."""
         if (rows := self.intensity_rows) is None:
             return None
-        from fastps.io.lights import as_rows, positive_intensities
+        from fastps.io.lights.checks import as_rows, positive_intensities
 
         return positive_intensities(
             as_rows(rows.vectors, rows.source), len(self.frames), rows.source, rows.places
@@ -88,7 +88,7 @@ class CaptureFiles:
 
     @cached_property
     def _header(self) -> "StackHeader":
-        from fastps.io.stacks import stack_header
+        from fastps.io.captures.stacks import stack_header
 
         return stack_header(self.frames, self.pages)
 

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from fastps.io.capture_options import CaptureOptions
+from fastps.io.captures.masks import read_frame_mask
+from fastps.io.captures.options import CaptureOptions
+from fastps.io.captures.references import read_dark, read_white
+from fastps.io.captures.scratch import release
+from fastps.io.captures.stacks import read_stack
+from fastps.io.captures.survey import CaptureFiles, survey_capture
 from fastps.io.curves import LINEAR, Curve, parse_curve
-from fastps.io.masks import read_frame_mask
-from fastps.io.references import read_dark, read_white
-from fastps.io.rigs import NearLights
-from fastps.io.scratch import release
-from fastps.io.stacks import read_stack
-from fastps.io.survey import CaptureFiles, survey_capture
+from fastps.io.lights.near import NearLights
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -8,9 +8,8 @@ from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from fastps.errors import InputError
-from fastps.io.folders import Folder
-from fastps.io.light_files import LightRows
-from fastps.io.names import (
+from fastps.io.captures.folders import Folder
+from fastps.io.captures.names import (
     fold,
     in_sequence,
     series,
@@ -20,7 +19,8 @@ from fastps.io.names import (
     varying_parts,
     without_twins,
 )
-from fastps.io.tables import miscounted
+from fastps.io.lights.files import LightRows
+from fastps.io.lights.tables import miscounted
 
 
 class Frame(NamedTuple):

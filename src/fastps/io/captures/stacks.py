@@ -11,11 +11,11 @@ from threading import Event
 import numpy as np
 
 from fastps.errors import InputError
+from fastps.io.captures.pairing import Frame
+from fastps.io.captures.scratch import ScratchStack
 from fastps.io.curves import Curve
 from fastps.io.formats import Header
 from fastps.io.images import open_image, read_header
-from fastps.io.pairing import Frame
-from fastps.io.scratch import ScratchStack
 
 _MAX_THREADS = 16
 

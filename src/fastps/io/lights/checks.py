@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastps.errors import InputError
-from fastps.io.light_files import MAX_LIGHTS, read_light_rows
+from fastps.io.lights.files import MAX_LIGHTS, read_light_rows
 
 # A ring this flat is under one degree wide. Lights in one plane, rounded to two decimals, stay below it.
 _MIN_SPREAD = 0.01

@@ -5,18 +5,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fastps.errors import InputError
-from fastps.io.capture_options import CaptureOptions
-from fastps.io.folders import Folder, list_folder
-from fastps.io.light_files import (
+from fastps.io.captures.folders import Folder, list_folder
+from fastps.io.captures.names import series, shooting_order, some, stem
+from fastps.io.captures.options import CaptureOptions
+from fastps.io.captures.pairing import Pairing, match_names
+from fastps.io.captures.shots import Shots
+from fastps.io.lights.files import (
     LightRows,
     angle_rows,
     read_intensity_rows,
     read_light_rows,
     read_position_rows,
 )
-from fastps.io.names import series, shooting_order, some, stem
-from fastps.io.pairing import Pairing, match_names
-from fastps.io.shots import Shots
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fastps.errors import InputError
-from fastps.io.names import Token, fold, some, stem, tokens, without_twins
-from fastps.io.shots import Shots
+from fastps.io.captures.names import Token, fold, some, stem, tokens, without_twins
+from fastps.io.captures.shots import Shots
 
 _BALL_WORDS = {"ball", "sphere", "chrome", "probe", "mirror"}
 _OTHER_MASK = re.compile(r"inv|background|bg|shadow|spec|highlight")

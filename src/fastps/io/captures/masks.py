@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from fastps.errors import InputError
+from fastps.io.captures.scratch import release
 from fastps.io.images import as_stored, mask_of, read_image, upright
-from fastps.io.scratch import release
 
 _SIDE = 400  # pixels along the longer side at which outlines are compared
 

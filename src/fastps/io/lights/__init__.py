@@ -1,0 +1,1 @@
+"""Lights: their files, their checks, and rigs of near ones."""

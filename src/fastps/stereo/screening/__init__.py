@@ -1,0 +1,1 @@
+"""Finding the frames that disagree with the rest of their capture."""
