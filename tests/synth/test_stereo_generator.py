@@ -55,7 +55,8 @@ def test_a_step_casts_its_shadow_away_from_the_light():
     relief = torch.zeros(1, 3, GRID, GRID)
     relief[:, 0, :, GRID // 2 :] = 0.3
     no_bodies = torch.full((1, BODIES * 3, GRID, GRID), -1.0)
-    shape = Shape(no_bodies, torch.zeros(1, BODIES, 1), relief, torch.ones(1, 1, 1, dtype=torch.bool))
+    yes = torch.ones(1, 1, 1, dtype=torch.bool)
+    shape = Shape(no_bodies, torch.zeros(1, BODIES, 1), relief, has_ground=yes, is_near_flat=~yes)
     points = torch.tensor([[[-0.15, -0.6, 0.3], [0, 0, 0]]])
     horizon = transport.trace_horizon(shape, points, shape.at(points))
     lights = F.normalize(torch.tensor([[[1.0, 0, 1], [-1, 0, 1]]]), dim=2)

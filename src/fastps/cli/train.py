@@ -35,6 +35,6 @@ def train_stereo(
     from fastps.training.stereo import StereoRecipe
 
     def make_recipe() -> StereoRecipe:
-        return StereoRecipe(str(context.info_name), configuration, data, batch)
+        return StereoRecipe(str(context.info_name), configuration, data, batch, start_from is not None)
 
     options.run_training(make_recipe, output, steps, minutes, learning_rate, seed, device, start_from)

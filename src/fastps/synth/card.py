@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastps.io.rigs import NearLights
+from fastps.io.lights.near import NearLights
 
 
 @dataclass

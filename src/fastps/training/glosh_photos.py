@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from fastps.intrinsic.network import Level
-from fastps.io.names import PHOTO_SUFFIXES
+from fastps.io.captures.names import PHOTO_SUFFIXES
 from fastps.io.photos import read_photo
 from fastps.synth.intrinsic.assets import files_under
 from fastps.synth.random import Random

@@ -12,8 +12,8 @@ import numpy as np
 
 from fastps.errors import InputError
 from fastps.io.images import read_mask, read_normals
-from fastps.io.lights import read_lights, unit_lights
-from fastps.io.tables import read_lines
+from fastps.io.lights.checks import read_lights, unit_lights
+from fastps.io.lights.tables import read_lines
 
 
 @dataclass(frozen=True)

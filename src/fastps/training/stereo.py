@@ -26,11 +26,16 @@ def angle(normals: Tensor, truth: Tensor) -> Tensor:
 
 class StereoRecipe:
     def __init__(
-        self, network: str, configuration: str, data: Path | None = None, batch: int | None = None
+        self,
+        network: str,
+        configuration: str,
+        data: Path | None = None,
+        batch: int | None = None,
+        fine_tuning: bool = False,
     ) -> None:
         self.model = build_network(network, configuration)
         self.record = Record(network, {"configuration": configuration})
-        self._batches = StereoBatches(self.model, data, batch)
+        self._batches = StereoBatches(self.model, data, batch, fine_tuning)
 
     def losses(self, random: Random, progress: float) -> dict[str, Tensor]:
         return self.score(self._batches.draw(random))

@@ -10,9 +10,9 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from fastps.errors import InputError
+from fastps.io.captures.names import PHOTO_SUFFIXES
 from fastps.io.environments import ENVIRONMENT_SUFFIXES, read_environment
 from fastps.io.meshes import read_obj
-from fastps.io.names import PHOTO_SUFFIXES
 from fastps.io.photos import read_photo
 from fastps.ops.sh import project_environment
 from fastps.synth.intrinsic.shapes import from_mesh

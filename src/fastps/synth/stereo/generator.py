@@ -26,14 +26,16 @@ def generate(
     scene. They teach nothing about wide neighbourhoods, but far more about single pixels.
     """
     each = (batch, 1, 1)
-    is_ideal = random.chance(*each, of=0.1)
-    realism = (~is_ideal).float()
     shape = random_shape(random, batch)
+    # A near-flat surface hides its gloss, and a network that expected some would flatten the relief.
+    plainness = random.uniform(*each) * torch.where(shape.is_near_flat, 0.22, 1.0)
+    is_ideal, is_matte = plainness < 0.1, plainness < 0.17
+    realism = (~is_ideal).float()
     pixel = random.log_uniform(*each, low=0.16, high=2.0) / max(size, _TYPICAL_SIZE)
     block = 2 ** (random.integers(*each, below=5) - 2).clamp(min=0)
     block = block if scattered else torch.full_like(block, size)
     motley = (block == 1) * random.uniform(*each, low=-0.3, high=0.9)
-    scene = furnish(random, shape, _frame(random, shape, size, pixel, block), pixel, is_ideal, motley)
+    scene = furnish(random, shape, _frame(random, shape, size, pixel, block), pixel, is_matte, motley)
 
     stated = rigs.random_rigs(random, batch, lights)
     extra = rigs.hemisphere(random, batch, dense_lights)
@@ -76,7 +78,7 @@ def pixel_grid(size: int, device: torch.device) -> Tensor:
 
 
 def furnish(
-    random: Random, shape: Shape, patch: Tensor, pixel: Tensor, is_ideal: Tensor, motley: Tensor | float = 0.0
+    random: Random, shape: Shape, patch: Tensor, pixel: Tensor, is_matte: Tensor, motley: Tensor | float = 0.0
 ) -> Scene:
     """Give a shape bumps, materials and texture, at its survey and at the (B, 2, P) points of a patch.
 
@@ -100,7 +102,7 @@ def furnish(
     choice = (regions > random.uniform(*each, high=3.0)).long() + hits.part * random.chance(*each, of=0.35)
     is_stray = random.uniform(*choice.shape) < motley
     choice = torch.where(is_stray, random.integers(*choice.shape, below=PALETTE), choice % 3)
-    materials = random_materials(random, choice, texture.clamp(-3, 3), is_ideal)
+    materials = random_materials(random, choice, texture.clamp(-3, 3), is_matte)
 
     normals = slope_to_normals(hits.slope + bumps.clamp(-4, 4) * bumpiness)
     return Scene(shape, points, hits, normals, materials, (hits.part > 0) | shape.has_ground)

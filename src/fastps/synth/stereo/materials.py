@@ -27,14 +27,14 @@ class Materials:
     wrap: Tensor  # light carried past the terminator beneath the surface
 
 
-def random_materials(random: Random, choice: Tensor, texture: Tensor, is_ideal: Tensor) -> Materials:
+def random_materials(random: Random, choice: Tensor, texture: Tensor, is_matte: Tensor) -> Materials:
     """Paint points from a palette. `choice` (B, 1, P) picks the entry, and `texture` (B, 5, P) varies it.
 
-    Scenes marked `is_ideal` (B, 1, 1) are Lambertian.
+    Scenes marked `is_matte` (B, 1, 1) are Lambertian.
     """
     batch = len(choice)
     each = (batch, 1, PALETTE)
-    is_real = ~is_ideal
+    is_real = ~is_matte
     is_metal = (random.uniform(*each) < random.uniform(batch, 1, 1, low=-0.3, high=0.9)) & is_real
     colour = (random.normal(batch, 3, PALETTE) * random.uniform(*each, high=0.9)).exp()
     colour = colour / colour.amax(1, keepdim=True)

@@ -9,6 +9,7 @@ from torch import Tensor
 from fastps.synth.random import Random
 from fastps.synth.stereo import fields, transport
 from fastps.synth.stereo.materials import Materials, reflect
+from fastps.synth.stereo.rigs import doubt
 from fastps.synth.stereo.shapes import Hits, Shape, slope_to_normals
 
 SURVEY = 24  # a scene's points start with a SURVEY x SURVEY lattice over all of it, which bounces light
@@ -45,7 +46,7 @@ def render(random: Random, scene: Scene, lights: Tensor, realism: Tensor) -> Ten
     reach = random.uniform(batch, transport.AZIMUTHS, 1, low=0.5)
     bounced = transport.diffuse_bounce(horizon, scene.points, scene.hits, _as_field(sources), reach)
     bounced = bounced.unflatten(1, (-1, 3)) * (realism * random.uniform(*each, low=0.4, high=2.2))[..., None]
-    ambient = (0.05 * random.uniform(*each) ** 4 * realism)[..., None]
+    ambient = (_ambient(random, scene, horizon, lights) * realism)[:, :, None]
     scattering = materials.diffuse + materials.specular * (0.15 + materials.roughness).clamp(max=0.7)
 
     mirrored = sum(
@@ -60,6 +61,18 @@ def render(random: Random, scene: Scene, lights: Tensor, realism: Tensor) -> Ten
 
 def _as_field(survey: Tensor) -> Tensor:
     return survey.unflatten(2, (SURVEY, SURVEY))
+
+
+def _ambient(random: Random, scene: Scene, horizon: transport.Horizon, lights: Tensor) -> Tensor:
+    """(B, K, P) light from the surroundings: a room's own, and what each light spills onto them."""
+    batch, count, _ = lights.shape
+    each = (batch, 1, 1)
+    is_bright = random.chance(*each, of=0.25 * doubt(count) ** 2)
+    level = torch.where(is_bright, random.uniform(*each, high=0.25), 0.05 * random.uniform(*each) ** 4)
+    spill = torch.lerp(torch.ones_like(level), 1.3 * lights[..., 2:], random.uniform(*each))
+    sky = horizon.elevation.clamp(min=0).cos().square().mean(1, keepdim=True)
+    lean = random.normal(batch, 1, 3, std=0.3) * random.uniform(*each) @ scene.normals
+    return level * spill * sky ** random.uniform(*each, low=-0.3) * lean.exp()
 
 
 def _overhang(random: Random, scene: Scene, lights: Tensor) -> Tensor:

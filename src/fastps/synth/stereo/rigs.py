@@ -52,14 +52,21 @@ def hemisphere(random: Random, batch: int, count: int) -> Tensor:
     return from_plane(radius * azimuth.cos(), radius * azimuth.sin())
 
 
+def doubt(count: int) -> float:
+    """How often, from 0 to 1, to spoil a rig of `count` lights.
+
+    Few lights cannot reveal such faults, and a network that expected them would distrust good captures.
+    """
+    return min(1.0, max(0.15, (count - 3) / 7))
+
+
 def random_log_gains(random: Random, lights: Tensor) -> Tensor:
     """(B, K) errors in brightness: none or slight, a few lights off, or no calibration at all."""
     batch, count, _ = lights.shape
     kind = random.uniform(batch, 1)
-    # Few lights cannot reveal their gains, and a network that expected wrong ones would distrust right ones.
-    doubt = min(1.0, max(0.15, (count - 3) / 7))
+    share = doubt(count)
 
-    slight = random.normal(batch, count) * 0.06 * random.uniform(batch, 1) ** 4 * doubt
+    slight = random.normal(batch, count) * 0.06 * random.uniform(batch, 1) ** 4 * share
     is_off = random.uniform(batch, count) < random.uniform(batch, 1, low=0.05, high=0.35)
     off = is_off * (random.normal(batch, 1, std=0.3) + random.normal(batch, count, std=0.06))
 
@@ -68,5 +75,5 @@ def random_log_gains(random: Random, lights: Tensor) -> Tensor:
     pattern = (waves.mean(-1) * 1.2 + falloff) * random.uniform(batch, 1)
     unknown = random.normal(batch, count) * random.uniform(batch, 1, low=0.05, high=0.55) + pattern
 
-    gains = slight + torch.where(kind < 0.18 * doubt, off, unknown * (kind > 1 - 0.2 * doubt**2))
+    gains = slight + torch.where(kind < 0.18 * share, off, unknown * (kind > 1 - 0.2 * share**2))
     return gains - gains.mean(1, keepdim=True)

@@ -35,6 +35,7 @@ class Shape:
     lift: Tensor  # (B, BODIES, 1)
     relief: Tensor  # (B, 3, GRID, GRID): value and gradient, added to bodies and ground alike
     has_ground: Tensor  # (B, 1, 1); without one, the ground is masked out and black
+    is_near_flat: Tensor  # (B, 1, 1)
 
     def at(self, points: Tensor) -> Hits:
         thickness = fields.sample(self.thickness, points).unflatten(1, (BODIES, 3))
@@ -50,7 +51,7 @@ class Shape:
 
 def random_shape(random: Random, batch: int) -> Shape:
     kind = random.uniform(batch, 1, 1)
-    is_sheet, is_simple = kind < 0.2, kind > 0.88
+    is_near_flat, is_sheet, is_simple = kind < 0.15, kind < 0.28, kind > 0.88
     count = torch.where(is_simple, 1, 2 + random.integers(batch, 1, 1, below=BODIES - 1)) * ~is_sheet
     present = torch.arange(BODIES, device=random.device)[:, None] < count
 
@@ -71,17 +72,19 @@ def random_shape(random: Random, batch: int) -> Shape:
     return Shape(
         thickness=torch.stack([thickness, along_x, along_y], 2).flatten(1, 2),
         lift=random.uniform(*each, low=-0.15, high=0.45),
-        relief=_random_relief(random, batch, is_sheet[..., None], is_simple[..., None]),
+        relief=_random_relief(random, *(flag[..., None] for flag in (is_near_flat, is_sheet, is_simple))),
         has_ground=is_sheet | random.chance(batch, 1, 1, of=0.35),
+        is_near_flat=is_near_flat,
     )
 
 
-def _random_relief(random: Random, batch: int, is_sheet: Tensor, is_simple: Tensor) -> Tensor:
+def _random_relief(random: Random, is_near_flat: Tensor, is_sheet: Tensor, is_simple: Tensor) -> Tensor:
+    batch = len(is_sheet)
     each = (batch, 1, 1, 1)
     height = fields.carve(random, fields.noise(random, batch, 1, GRID, 2.0, 10.0))
     slope = fields.periodic_gradient(height)
     steepness = torch.where(
-        random.chance(*each, of=0.55) & ~is_simple,
+        random.chance(*each, of=0.55) & ~is_simple & ~is_near_flat,
         random.uniform(*each, low=0.3, high=1.3),
         random.log_uniform(*each, low=0.01, high=0.4) * (~is_simple | random.chance(*each, of=0.3)),
     )
