@@ -31,6 +31,7 @@ def hills(x, y):
 SMOOTH = {"hills with a hole": [hills], "ball": [ball(0, 0, 0, 0.9)]}
 STEPPED = {
     "tear": [lambda x, y: (x > 0.013) * 0.5 * np.maximum(y + 0.3, 0) ** 2 + 0.05 * np.sin(3 * x)],
+    "trench": [lambda x, y: (abs(y) < 0.4) * -0.4 * np.maximum(x + 0.3, 0)],
     "tent": [floor, lambda x, y: only(abs(y) < 0.5, 0.6 - abs(x))],
     "ramp": [floor, lambda x, y: only((abs(x) < 0.5) & (abs(y) < 0.4), 0.5 * x + 0.25)],
     "ball in a slope": [lambda x, y: 0.6 * x, ball(0, 0, 0, 0.55)],

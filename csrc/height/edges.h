@@ -70,18 +70,21 @@ struct EdgesAlong {
   // Curl along a line is a step. Curl all around is wrong normals, as on bare metal, and there the signs of a
   // step are not believed.
   FASTPS_INLINE float trust(int64_t i, float rise, float curl, float usual_curl) const {
-    return exists(i) * (unbroken(i, curl) + lesser(square(700 * usual_curl), 1) / (1 + square(rise)));
+    return exists(i) *
+           (unbroken(i, curl, usual_curl) + lesser(square(700 * usual_curl), 1) / (1 + square(rise)));
   }
 
   // From 1 where nothing suggests a step, toward 0.
-  FASTPS_INLINE float unbroken(int64_t i, float curl) const {
+  FASTPS_INLINE float unbroken(int64_t i, float curl, float usual_curl) const {
     const float calm = notable_turn() / (turn(i) + notable_turn());
     const float twisted = (1 - calm) * lesser(curl / (0.05f * usual_turn + 0.002f * turn(i) + 1e-5f), 30);
+    // Where the normal hardly turns, curl that stands out of the noise is the only sign, and a sure one.
+    const float gentle = calm * calm * (1 - calm) * lesser(square(curl / (10 * usual_curl + 3e-5f)), 1000);
     const float first = slope(i), second = slope(i + step);
     const float outline = kink(i) * lesser(greater(square(first), square(second)), 25) / 10;
     // Things meet what they stand on in concave creases. A convex one may as well be the top of a cliff.
-    const float concave = 1 - 0.98f * kink(i) * (second < first);
-    return calm * concave * lesser(facing(i), facing(i + step)) / ((1 + twisted) * (1 + outline));
+    const float concave = 1 - 0.8f * kink(i) * (second < first);
+    return calm * concave * lesser(facing(i), facing(i + step)) / ((1 + twisted + gentle) * (1 + outline));
   }
 
   // The square of the misfit that noise and creases explain.

@@ -164,3 +164,12 @@ def test_the_command_writes_what_is_asked_in_the_user_s_unit(run, capture_folder
     ply = PlyData.read(folder / "mesh.ply")
     assert "unit mm" in ply.comments
     assert set(np.diff(np.unique(ply["vertex"]["x"]))) == {0.5}
+
+
+def test_a_slight_defect_in_a_flat_surface_shows_in_the_preview(tmp_path):
+    capture = fastps.Capture(np.eye(3), np.ones((300, 300), bool), np.ones((3, 300, 300), np.float32))
+    normals = np.tile(np.float32([0, 0, 1]), (300, 300, 1))
+    normals[150:153, 150:153, 0] = 0.05  # three degrees
+    result = fastps.Reconstruction(normals, normals[..., 2], None, None, "lstsq")
+    write_reconstruction(tmp_path, capture, result, OutputOptions("preview"))
+    assert np.ptp(imagecodecs.imread(tmp_path / "preview.png")[-290:-20, -290:-20]) > 20

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from fastps.stereo.reconstruction import Reconstruction
 
 _ERROR_LIMIT = 30  # degrees, the top of the colour scale
+_FLAT_SPREAD = 0.08  # of the shading; less than this is stretched toward it
 _RAKING_LIGHT = np.array([-0.55, 0.55, 0.63], np.float32)  # the eye reads relief as lit from the top left
 
 
@@ -55,14 +56,13 @@ class Preview:
         """The picture, with panels for whole (H, W) maps of measured `errors` and `height`, if given."""
         maps = {name: np.concatenate(parts) if parts[1:] else parts[0] for name, parts in self._parts.items()}
         mask, capture = self._mask, self._capture
-        shape = (maps["normals"].reshape(-1, 3) @ _RAKING_LIGHT + 1).reshape(mask.shape) * mask
         panels = {
             f"frame {self._frame + 1} of {len(capture.lights)}": picture_of_light(
                 capture.stored_curve.to_linear(maps["frame"])
             ),
             "normals": picture_of_normals(maps["normals"]),
             "albedo": picture_of_light(maps["albedo"]),
-            "shape, lit from the top left": picture_of_light(np.square(np.square(shape)), white=16),
+            **_shape_panel(maps["normals"], mask),
         }
         if "uncertainty" in maps:
             panels |= error_panel("expected error", maps["uncertainty"], mask)
@@ -77,6 +77,18 @@ def error_panel(name: str, degrees: np.ndarray, mask: np.ndarray) -> dict[str, n
     """A picture of angles, on the one scale that all previews share, under a caption that states it."""
     caption = f"{name}: blue 0°, red {_ERROR_LIMIT // 2}°, yellow {_ERROR_LIMIT}°"
     return {caption: picture_of_levels(degrees, mask, _ERROR_LIMIT)}
+
+
+def _shape_panel(normals: np.ndarray, mask: np.ndarray) -> dict[str, np.ndarray]:
+    """The surface in plaster. On a nearly flat one the contrast is raised, so that small defects show."""
+    caption, facing = "shape, lit from the top left", normals.reshape(-1, 3) @ _RAKING_LIGHT
+    sample = facing[::7][mask.ravel()[::7]]
+    gain = int(min(_FLAT_SPREAD / max(float(sample.std()), 1e-6), 5)) if sample.size else 1
+    if gain > 1:
+        facing = ((facing - sample.mean()) * gain + _RAKING_LIGHT[2]).clip(-1, 1)
+        caption += f", contrast x{gain}"
+    shading = np.square(np.square(facing + 1)).reshape(mask.shape) * mask
+    return {caption: picture_of_light(shading, white=16)}
 
 
 def _height_panel(height: np.ndarray, mask: np.ndarray, unit: str) -> dict[str, np.ndarray]:
