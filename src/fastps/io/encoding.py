@@ -23,7 +23,9 @@ def encode_normals(normals: np.ndarray) -> np.ndarray:
 
 def flip_green(normals: np.ndarray) -> np.ndarray:
     """(H, W, 3) normals with y reversed: from the OpenGL convention to DirectX's, or back."""
-    signs = np.tile(np.float32([1, -1, 1]), (normals.shape[1], 1))  # a whole row, for a long inner loop
+    signs = np.tile(
+        np.array([1, -1, 1], np.float32), (normals.shape[1], 1)
+    )  # a whole row, for a long inner loop
     return normals * signs
 
 

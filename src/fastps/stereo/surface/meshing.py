@@ -78,7 +78,7 @@ class Triangulation:
         other = ~(acb | bcd)
         acd, adb = other & left & bottom, other & top & far
         self._triangles = {(0, 2, 1): acb, (1, 2, 3): bcd, (0, 2, 3): acd, (0, 3, 1): adb}
-        self._used = np.zeros(self._heights.shape, bool)
+        self._used: np.ndarray = np.zeros(self._heights.shape, bool)
         for corners, present in self._triangles.items():
             for corner in corners:
                 _corner(self._used, corner)[...] |= present

@@ -79,7 +79,7 @@ class SurfaceFiles:
 
     def _write_mesh(self, relief: Relief, colours: np.ndarray) -> dict[str, int]:
         mesh, sink = Triangulation(relief, self._pixel_size), self._draft.open("mesh.ply")
-        counts = {"vertices": mesh.vertex_count, "faces": mesh.face_count}
+        counts = mesh.vertex_count, mesh.face_count
         vertices = zip(mesh.vertices(), mesh.at_vertices(colours), strict=True)
-        self._draft.run([lambda: write_ply(sink, vertices, mesh.faces(), *counts.values(), self._unit)])
-        return counts
+        self._draft.run([lambda: write_ply(sink, vertices, mesh.faces(), *counts, self._unit)])
+        return {"vertices": mesh.vertex_count, "faces": mesh.face_count}
