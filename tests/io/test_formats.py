@@ -1,3 +1,6 @@
+import gc
+import sys
+
 """Each format gives the same stack."""
 
 import numpy as np
@@ -7,7 +10,7 @@ from PIL import Image
 
 import fastps
 from fastps.io.captures.stacks import read_frames
-from fastps.io.images import read_image
+from fastps.io.images import open_image, read_image
 
 RIG = {"slants": [40], "tilts": [0, 90, 180, 270]}
 
@@ -134,3 +137,17 @@ def test_raw_frames_share_one_linear_scale(tmp_path):
     ratios = (capture.images / gains[:, None, None, None] / ramp[..., None])[:, 8:-8, 8:-8]
     np.testing.assert_allclose(ratios, np.broadcast_to(ratios[0, 0, 0], ratios.shape), rtol=0.03)
     assert fastps.load_capture(tmp_path, **RIG, frames="*.jpg").source["format"] == "JPEG"
+
+
+@pytest.mark.parametrize("rest", [slice(0), slice(204, None)], ids=["cut", "overwritten"])
+def test_a_damaged_png_does_not_free_the_array_that_it_was_to_fill(tmp_path, rest):
+    file = tmp_path / "a.png"
+    by_pillow(file, np.random.default_rng(0).integers(256, size=(30, 40), dtype=np.uint8))
+    file.write_bytes(file.read_bytes()[:200] + b"oops" + file.read_bytes()[rest])
+    held = [np.empty((30, 40, 1), np.uint8)] * 10
+    references = sys.getrefcount(held[0])
+    with pytest.raises(fastps.InputError, match="truncated"), open_image(file) as (_, decode):
+        decode(0, held[0])
+    gc.collect()
+    remaining = sys.getrefcount(held[0])
+    assert remaining == references

@@ -7,10 +7,11 @@ import imagecodecs
 import numpy as np
 from PIL.PngImagePlugin import PngImageFile
 
+from fastps.errors import InputError
 from fastps.io.curves import SRGB, power_curve, profile_curve
 from fastps.io.formats import Header, Opened, exif_orientation
 
-_HAS_COLOUR, _HAS_ALPHA = 2, 4  # bits of the colour type
+_HAS_COLOUR = 2  # a bit of the colour type
 
 
 def open_file(file: BinaryIO, path: Path, stack: int | None) -> Opened:
@@ -23,11 +24,14 @@ def open_file(file: BinaryIO, path: Path, stack: int | None) -> Opened:
         curve = SRGB
     if curve is None and tags.get("gamma"):
         curve = power_curve(1 / tags["gamma"])
-    opaque = not colour_type & _HAS_ALPHA and "transparency" not in tags
 
     def decode(page: int, out: np.ndarray | None) -> np.ndarray:
         file.seek(0)
-        return imagecodecs.png_decode(file.read(), out=out if opaque else None)
+        data = file.read()
+        if data.rfind(b"IEND") < 0:
+            raise InputError(f"{path}: the PNG is truncated")
+        # Never into `out`: on damaged data, imagecodecs 2026.3 frees that array while it is in use.
+        return imagecodecs.png_decode(data)
 
     channels, dtype = 3 if colour_type & _HAS_COLOUR else 1, np.dtype(np.uint16 if depth == 16 else np.uint8)
     orientation = exif_orientation(tags.get("exif"))
