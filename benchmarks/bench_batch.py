@@ -15,8 +15,8 @@ from benchmarks.bench_lstsq import with_numpy
 from benchmarks.harness.commands import run_fastps
 from fastps.batch.resources import Resources
 from fastps.io.curves import SRGB, encode_srgb
-from fastps.io.encoding import quantize
-from fastps.stereo.outputs import write_reconstruction
+from fastps.io.writers.encoding import quantize
+from fastps.stereo.outputs.writing import write_reconstruction
 
 long = pytest.mark.long_benchmark
 CLOCK = "from benchmarks.harness import step_clock; step_clock.install()"

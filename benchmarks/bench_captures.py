@@ -10,8 +10,8 @@ from PIL import Image
 
 import fastps
 from benchmarks.harness.cases import FeatureCase, feature_benchmark
-from fastps.io.encoding import quantize, write_image
 from fastps.io.lights.files import format_lp
+from fastps.io.writers.encoding import quantize, write_image
 
 imagecodecs = pytest.importorskip("imagecodecs")
 

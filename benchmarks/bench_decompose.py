@@ -15,7 +15,7 @@ from benchmarks.harness.commands import run_fastps
 from benchmarks.retinex import colour_retinex
 from fastps.intrinsic.inference import load_network
 from fastps.io.curves import encode_srgb
-from fastps.io.encoding import quantize, write_image
+from fastps.io.writers.encoding import quantize, write_image
 from fastps.synth.intrinsic.scenes import SceneGenerator
 from fastps.synth.random import Random
 

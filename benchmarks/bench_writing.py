@@ -11,7 +11,7 @@ import torch
 import fastps
 from benchmarks.harness.cases import FeatureCase, feature_benchmark
 from benchmarks.surfaces import SMOOTH, render
-from fastps.stereo.outputs import write_reconstruction
+from fastps.stereo.outputs.writing import write_reconstruction
 
 LIGHTS = np.float32([[0.6, 0, 0.8], [0, 0.6, 0.8], [-0.6, 0, 0.8], [0, -0.6, 0.8]])
 

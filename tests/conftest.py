@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 
-from fastps.io.encoding import quantize, write_image
+from fastps.io.writers.encoding import quantize, write_image
 from fastps.ops.native import kernels
 from fastps.ops.op import Kernel
 

@@ -8,7 +8,7 @@ import time
 from functools import wraps
 
 from fastps.batch.captures import Reconstruct
-from fastps.io.results import Draft
+from fastps.io.results.folders import Draft
 
 
 def install() -> None:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from fastps.io.captures.options import CaptureOptions
     from fastps.io.lights.near import NearLights
     from fastps.stereo.calibration.mirror_ball import Calibration, calibrate
-    from fastps.stereo.output_options import OutputOptions
+    from fastps.stereo.outputs.options import OutputOptions
     from fastps.stereo.reconstruction import Reconstruction, Reconstructor, reconstruct
     from fastps.stereo.surface.height import height_map
     from fastps.stereo.surface.meshing import Mesh, mesh
@@ -34,7 +34,7 @@ _HOMES = {
     "NearLights": "fastps.io.lights.near",
     "Calibration": "fastps.stereo.calibration.mirror_ball",
     "calibrate": "fastps.stereo.calibration.mirror_ball",
-    "OutputOptions": "fastps.stereo.output_options",
+    "OutputOptions": "fastps.stereo.outputs.options",
     "Reconstruction": "fastps.stereo.reconstruction",
     "Reconstructor": "fastps.stereo.reconstruction",
     "reconstruct": "fastps.stereo.reconstruction",

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import fastps
-from fastps.io.encoding import quantize, write_image
+from fastps.io.writers.encoding import quantize, write_image
 
 
 @pytest.fixture

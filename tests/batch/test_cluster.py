@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import fastps
-from fastps.io.encoding import write_image
+from fastps.io.writers.encoding import write_image
 
 distributed = pytest.importorskip("distributed")
 

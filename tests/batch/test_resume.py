@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from fastps.batch import resume
-from fastps.io.encoding import write_image
+from fastps.io.writers.encoding import write_image
 from fastps.weights import shipped_weights
 
 

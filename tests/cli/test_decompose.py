@@ -7,8 +7,8 @@ import torch
 import fastps
 from fastps.intrinsic.preview import preview
 from fastps.io.curves import LINEAR, SRGB
-from fastps.io.encoding import quantize, write_image
 from fastps.io.images import read_image
+from fastps.io.writers.encoding import quantize, write_image
 from fastps.ops.sh import sh_shade
 
 PHOTO = np.random.default_rng(0).uniform(0.1, 0.9, (21, 34, 3)).astype(np.float32)

@@ -3,8 +3,8 @@ import pytest
 import tifffile
 
 from fastps.io.decompositions import encode_lighting
-from fastps.io.encoding import write_image
 from fastps.io.images import read_image
+from fastps.io.writers.encoding import write_image
 
 imagecodecs = pytest.importorskip("imagecodecs")
 

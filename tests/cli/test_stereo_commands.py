@@ -7,8 +7,8 @@ import sys
 import numpy as np
 import pytest
 
-from fastps.io.encoding import write_image
 from fastps.io.images import read_image, read_normals
+from fastps.io.writers.encoding import write_image
 
 
 def test_help_starts_without_torch_or_numpy():
@@ -17,7 +17,9 @@ def test_help_starts_without_torch_or_numpy():
 
 
 def test_files_are_read_and_written_without_torch():
-    code = "import sys, fastps.io.captures.capture, fastps.stereo.outputs; print('torch' in sys.modules)"
+    code = (
+        "import sys, fastps.io.captures.capture, fastps.stereo.outputs.writing; print('torch' in sys.modules)"
+    )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["False"]
 
 

@@ -6,7 +6,7 @@ import pytest
 import fastps
 from fastps.evaluation import intrinsic
 from fastps.evaluation.intrinsic_metrics import lmse, local_error, whdr
-from fastps.io.encoding import quantize, write_image
+from fastps.io.writers.encoding import quantize, write_image
 
 
 def judgements(points, comparisons):

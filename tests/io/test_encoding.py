@@ -7,11 +7,11 @@ import tifffile
 from PIL import Image
 
 from fastps import InputError
-from fastps.io.encoding import encode_normals, quantize, write_image
 from fastps.io.images import read_normals
-from fastps.io.png import PngWriter
-from fastps.io.sinks import Sink
-from fastps.io.tiff import TiffWriter
+from fastps.io.writers.encoding import encode_normals, quantize, write_image
+from fastps.io.writers.png import PngWriter
+from fastps.io.writers.sinks import Sink
+from fastps.io.writers.tiff import TiffWriter
 
 
 def half_noise(shape, dtype):
@@ -57,7 +57,7 @@ def test_a_smooth_png_is_compressed(tmp_path):
 )
 def test_tiff_opens_in_other_libraries(tmp_path, monkeypatch, shape, dtype, big):
     if big:
-        monkeypatch.setattr("fastps.io.tiff.CLASSIC_LIMIT", 0)
+        monkeypatch.setattr("fastps.io.writers.tiff.CLASSIC_LIMIT", 0)
     pixels, path = half_noise(shape, dtype), tmp_path / "a.tif"
     write_in_bands(TiffWriter, path, pixels)
     with tifffile.TiffFile(path) as tiff:

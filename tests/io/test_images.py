@@ -7,8 +7,8 @@ from PIL import Image, ImageOps, PngImagePlugin
 
 from fastps import InputError
 from fastps.io.curves import LINEAR, SRGB, encode_srgb, parse_curve
-from fastps.io.encoding import encode_normals, quantize, write_image
 from fastps.io.images import read_image, read_mask, read_normals, upright
+from fastps.io.writers.encoding import encode_normals, quantize, write_image
 
 imagecodecs = pytest.importorskip("imagecodecs")
 

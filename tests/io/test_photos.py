@@ -4,8 +4,8 @@ from PIL import Image, ImageOps
 
 from fastps.errors import InputError
 from fastps.io.curves import SRGB
-from fastps.io.encoding import write_image
 from fastps.io.photos import read_photo
+from fastps.io.writers.encoding import write_image
 
 RGBA = np.random.default_rng(0).integers(256, size=(6, 9, 4), dtype=np.uint8)
 

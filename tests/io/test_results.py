@@ -13,8 +13,8 @@ import pytest
 from PIL import Image
 
 from fastps import InputError
-from fastps.io.reports import finished_report, read_report
-from fastps.io.results import check_destination, write_result
+from fastps.io.results.folders import check_destination, write_result
+from fastps.io.results.reports import finished_report, read_report
 
 FILES = {"a.tif": np.ones((20, 20), np.float32), "b.png": np.eye(20, dtype=np.uint8)}
 
@@ -53,7 +53,7 @@ def test_a_full_disk_changes_nothing(tmp_path, monkeypatch, earlier_result):
     if earlier_result:
         write_result(tmp_path / "cat", {"a.bin": b"old"}, {})
     before = contents(tmp_path)
-    monkeypatch.setattr("fastps.io.sinks.Sink.write", fail)
+    monkeypatch.setattr("fastps.io.writers.sinks.Sink.write", fail)
     with pytest.raises(InputError, match="cat: cannot be written: no space left"):
         write_result(tmp_path / "cat", {"a.bin": b"new", "b.tif": np.ones((2, 2))}, {})
     assert contents(tmp_path) == before
@@ -70,7 +70,9 @@ def test_a_file_in_the_folder_s_place_is_refused(tmp_path):
 def test_the_report_is_read_back_without_numpy(tmp_path):
     written = write_result(tmp_path, FILES, {"lights": [[0, 0.5, 1]] * 2, "name": 'é"\n', "empty": {}})
     assert finished_report(tmp_path) == written
-    code = "import sys, fastps.io.results, fastps.stereo.output_options; print('numpy' in sys.modules)"
+    code = (
+        "import sys, fastps.io.results.folders, fastps.stereo.outputs.options; print('numpy' in sys.modules)"
+    )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["False"]
 
 

@@ -3,14 +3,14 @@ import subprocess
 import sys
 import time
 
-from fastps.io import staging
-from fastps.io.results import write_result
-from fastps.io.staging import STAGING, remove_leftovers, staging_folder
+from fastps.io.results import staging
+from fastps.io.results.folders import write_result
+from fastps.io.results.staging import STAGING, remove_leftovers, staging_folder
 
 WRITER = """
 import sys
 from pathlib import Path
-from fastps.io.staging import staging_folder
+from fastps.io.results.staging import staging_folder
 with staging_folder(Path(sys.argv[1])) as folder:
     (folder / "half.tif").write_bytes(b"half")
     print(folder, flush=True)

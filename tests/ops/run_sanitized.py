@@ -13,6 +13,7 @@ kernels = sys.modules["fastps.ops._native"] = module_from_spec(
 )
 kernels.__spec__.loader.exec_module(kernels)
 
+import fastps  # noqa: E402
 from fastps.ops import sliding_window  # noqa: E402
 from fastps.ops.checks import FLOATS  # noqa: E402
 
@@ -52,6 +53,21 @@ def run_sliding_window(instruction_set, dtype, layout, size, tile, overlap, batc
     sliding_window(layout, image, tile, stride, mask=torch.rand(size) < 0.05, batch_size=batch_size)
 
 
+@settings(generated, max_examples=25)
+@given(**conditions, method=st.sampled_from(["refine", "robust", "lstsq"]), is_near=st.booleans())
+def run_stereo(instruction_set, dtype, layout, size, method, is_near):
+    kernels.use_instruction_set(instruction_set)
+    count, height, width = 3 * size[0], *size[1:]
+    turn = torch.arange(count) * 2.4
+    lights = torch.stack([turn.cos(), turn.sin(), torch.ones(count)], 1)
+    rig = fastps.NearLights(100 * lights.numpy(), pixel_size=1) if is_near else lights
+    images = layout(torch.rand(count, 3, height, width).to(dtype)).movedim(1, -1)
+    mask = torch.rand(height, width) < 0.8
+    mask[0, 0] = True
+    result = fastps.reconstruct(images, rig, mask=mask, method=method, dark=images[0] / 9, screen=False)
+    fastps.height_map(result.normals)
+
+
 def overrun():
     """A deliberate fault, to show that the sanitizer is watching: the tiles lie beyond their storage."""
     tiles = torch.zeros(1, 1, 1, 8, 8)
@@ -62,5 +78,6 @@ def overrun():
 for case in all_cases():
     run_case(case)
 run_sliding_window()
+run_stereo()
 print("clean", flush=True)
 overrun()

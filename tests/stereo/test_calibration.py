@@ -5,8 +5,8 @@ from PIL import Image
 import fastps
 from fastps.evaluation.metrics import angular_error
 from fastps.io.curves import encode_srgb
-from fastps.io.encoding import quantize, write_image
 from fastps.io.images import upright
+from fastps.io.writers.encoding import quantize, write_image
 from fastps.stereo.calibration.mirror_ball import calibrate
 
 TILTS, SLANTS = np.arange(8) * 2.4, np.radians(np.linspace(8, 75, 8))

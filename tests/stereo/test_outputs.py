@@ -15,7 +15,7 @@ import fastps
 from fastps import InputError, OutputOptions
 from fastps.io.decompositions import read_surface
 from fastps.io.images import read_normals
-from fastps.stereo.outputs import write_reconstruction
+from fastps.stereo.outputs.writing import write_reconstruction
 from fastps.stereo.screening.suspects import SuspectFrame
 from fastps.weights import shipped_weights
 

@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from fastps import InputError
-from fastps.io.encoding import quantize, write_image
+from fastps.io.writers.encoding import quantize, write_image
 from fastps.training.datasets import open_dataset
 
 pytest.importorskip("imagecodecs")

@@ -4,7 +4,7 @@ import torch
 
 import fastps
 from fastps.cli.app import main
-from fastps.io.encoding import write_image
+from fastps.io.writers.encoding import write_image
 from fastps.synth.intrinsic.pool import ScenePool
 from fastps.synth.random import Random
 from fastps.training.glosh import GLoSHRecipe, Settings

@@ -14,7 +14,7 @@ from fastps.io.captures.discovery import find_captures
 from fastps.io.captures.options import CaptureOptions
 from fastps.io.captures.survey import CaptureFiles, survey_capture
 from fastps.stereo.methods import DEFAULT_METHOD, LEARNED, METHODS
-from fastps.stereo.output_options import OutputOptions
+from fastps.stereo.outputs.options import OutputOptions
 
 if TYPE_CHECKING:
     from fastps.io.captures.capture import Capture
@@ -77,11 +77,11 @@ class Reconstruct:
         return survey_capture(source, self.reading)
 
     def load_readers(self) -> None:
-        for module in ("fastps.io.captures.capture", "fastps.io.results", "imagecodecs"):
+        for module in ("fastps.io.captures.capture", "fastps.io.results.folders", "imagecodecs"):
             import_module(module)
 
     def survey(self, files: CaptureFiles, folder: Path) -> Survey:
-        from fastps.io.results import check_destination
+        from fastps.io.results.folders import check_destination
 
         header = files.header()
         self.writing.check_size(header.height, header.width)
@@ -108,7 +108,7 @@ class Reconstruct:
     def prepare(self, device: str) -> None:
         from fastps.stereo.reconstruction import Reconstructor
 
-        import_module("fastps.stereo.outputs")
+        import_module("fastps.stereo.outputs.writing")
         Reconstructor([[1, 0, 1], [-1, 1, 1], [-1, -1, 1]], **self._solving(device))
 
     def compute(
@@ -124,7 +124,7 @@ class Reconstruct:
     def write(
         self, folder: Path, content: "Capture", parts: Iterable[Any], report: Mapping[str, Any], threads: int
     ) -> Report:
-        from fastps.stereo.outputs import write_reconstruction
+        from fastps.stereo.outputs.writing import write_reconstruction
 
         facts = {**report, "input": str(content)}
         return write_reconstruction(

@@ -13,7 +13,7 @@ from fastps.batch.progress import Progress
 from fastps.batch.resources import Resources
 from fastps.batch.run import run_batch
 from fastps.io.captures.options import CaptureOptions
-from fastps.stereo.output_options import OutputOptions
+from fastps.stereo.outputs.options import OutputOptions
 
 Paths = str | Path | Iterable[str | Path]
 

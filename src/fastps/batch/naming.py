@@ -11,7 +11,7 @@ from fastps.batch.outcome import Job
 from fastps.batch.paths import folded
 from fastps.batch.resume import source_of
 from fastps.batch.summary import Rows
-from fastps.io.reports import read_report
+from fastps.io.results.reports import read_report
 
 
 def assign_folders(wanted: Mapping[Path, Path], output: Path, rows: Rows) -> list[Job]:

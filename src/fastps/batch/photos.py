@@ -13,8 +13,8 @@ from fastps.batch.task import Allowance, Report, Survey
 from fastps.errors import InputError
 from fastps.io.captures.names import PHOTO_SUFFIXES
 from fastps.io.files import reading
-from fastps.io.reports import read_report
-from fastps.io.selection import DECOMPOSITION_FILES, select_files
+from fastps.io.results.reports import read_report
+from fastps.io.results.selection import DECOMPOSITION_FILES, select_files
 
 if TYPE_CHECKING:
     from fastps.io.photos import Photo
@@ -66,13 +66,13 @@ class Decompose:
         return PhotoFiles(source, self.mask)
 
     def load_readers(self) -> None:
-        for module in ("fastps.io.photos", "fastps.io.results", "imagecodecs"):
+        for module in ("fastps.io.photos", "fastps.io.results.folders", "imagecodecs"):
             import_module(module)
         self._curve()
 
     def survey(self, files: PhotoFiles, folder: Path) -> Survey:
         from fastps.io.images import read_header
-        from fastps.io.results import check_destination
+        from fastps.io.results.folders import check_destination
 
         header = read_header(files.photo)
         check_destination(folder, self.outputs, files.inputs)
@@ -109,7 +109,7 @@ class Decompose:
         self, folder: Path, content: "Photo", parts: Iterable[Any], report: Mapping[str, Any], threads: int
     ) -> Report:
         from fastps.intrinsic.outputs import write_decomposition
-        from fastps.stereo.report import describe_weights
+        from fastps.stereo.outputs.report import describe_weights
 
         facts = {
             **report,

@@ -11,7 +11,7 @@ from typing import Any
 from fastps.batch.outcome import Job
 from fastps.batch.task import Files, Report, Task
 from fastps.io.files import reading
-from fastps.io.reports import finished_report
+from fastps.io.results.reports import finished_report
 
 KEY = "resume"
 

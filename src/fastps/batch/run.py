@@ -17,7 +17,7 @@ from fastps.batch.summary import Summary
 from fastps.batch.task import Task
 from fastps.errors import InputError
 from fastps.io.files import reading
-from fastps.io.staging import remove_leftovers
+from fastps.io.results.staging import remove_leftovers
 
 if TYPE_CHECKING:
     from fastps.batch.cluster import Cluster

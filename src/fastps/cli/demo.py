@@ -24,7 +24,7 @@ def demo(
     """Reconstruct a rendered capture and print the error."""
     import_torch()
     from fastps.evaluation.metrics import angular_error
-    from fastps.stereo.outputs import write_reconstruction
+    from fastps.stereo.outputs.writing import write_reconstruction
     from fastps.synth.demo import demo_capture
 
     scene = demo_capture()

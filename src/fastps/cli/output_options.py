@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from fastps.io.selection import DECOMPOSITION_FILES, output_names
-from fastps.stereo.output_options import DEFAULT_OUTPUTS, FILES, OutputOptions
+from fastps.io.results.selection import DECOMPOSITION_FILES, output_names
+from fastps.stereo.outputs.options import DEFAULT_OUTPUTS, FILES, OutputOptions
 
 DecompositionOutputs = Annotated[
     list[str] | None,

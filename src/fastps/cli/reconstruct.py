@@ -12,7 +12,7 @@ from fastps.cli.groups import with_groups
 from fastps.cli.output_options import output_options
 from fastps.io.captures.options import CaptureOptions
 from fastps.stereo.methods import DEFAULT_METHOD
-from fastps.stereo.output_options import OutputOptions
+from fastps.stereo.outputs.options import OutputOptions
 
 
 @with_groups(reading=capture_options, writing=output_options, hardware=batches.resources)

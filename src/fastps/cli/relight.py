@@ -46,10 +46,10 @@ def relight(
     import numpy as np
 
     from fastps.io.decompositions import read_sh, read_surface
-    from fastps.io.encoding import write_image
     from fastps.io.environments import read_environment
     from fastps.io.files import writing
     from fastps.io.preview import picture_of_light
+    from fastps.io.writers.encoding import write_image
 
     if os.path.lexists(output) and not overwrite:
         raise InputError(f"{output}: exists; choose another name, or add --overwrite")

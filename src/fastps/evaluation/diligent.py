@@ -16,9 +16,9 @@ from fastps.io.captures.folders import list_folder
 from fastps.io.files import reading
 from fastps.io.lights.checks import spans_space
 from fastps.io.preview import contact_sheet, picture_of_normals, preview_window
-from fastps.io.results import write_result
+from fastps.io.results.folders import write_result
 from fastps.stereo.methods import DEFAULT_METHOD
-from fastps.stereo.preview import error_panel
+from fastps.stereo.outputs.preview import error_panel
 
 TRUTH_FILE = "Normal_gt.mat"
 

@@ -17,7 +17,7 @@ from fastps.io.curves import LINEAR
 from fastps.io.files import reading
 from fastps.io.images import read_image, read_mask
 from fastps.io.photos import photos_in, read_photo
-from fastps.io.results import write_result
+from fastps.io.results.folders import write_result
 
 if TYPE_CHECKING:
     from fastps.intrinsic.decomposition import Decomposition

@@ -16,8 +16,8 @@ from fastps.intrinsic.upsampling import strips
 from fastps.io.decompositions import encode_lighting
 from fastps.io.files import writing
 from fastps.io.preview import preview_window, thinned
-from fastps.io.results import drafting
-from fastps.io.tiff import TiffWriter
+from fastps.io.results.folders import drafting
+from fastps.io.writers.tiff import TiffWriter
 
 _PREVIEWED = ("reflectance.tif", "shading.tif", "normals.tif")
 

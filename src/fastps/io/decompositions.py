@@ -7,11 +7,11 @@ import numpy as np
 
 from fastps.errors import InputError
 from fastps.io.curves import LINEAR
-from fastps.io.encoding import flip_green
 from fastps.io.files import reading
 from fastps.io.images import read_image, read_normals
 from fastps.io.lights.tables import read_table
-from fastps.io.reports import read_report
+from fastps.io.results.reports import read_report
+from fastps.io.writers.encoding import flip_green
 
 LIGHTING_VERSION = 1
 

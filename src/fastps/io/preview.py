@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastps.io.curves import encode_srgb
-from fastps.io.encoding import quantize
+from fastps.io.writers.encoding import quantize
 
 PANEL = 512  # the most pixels along one picture of a contact sheet
 _SMALL = 256  # smaller pictures are enlarged

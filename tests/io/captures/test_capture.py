@@ -8,8 +8,8 @@ from PIL import Image
 
 import fastps
 from fastps.io.curves import encode_srgb
-from fastps.io.encoding import quantize, write_image
 from fastps.io.images import upright
+from fastps.io.writers.encoding import quantize, write_image
 
 
 def test_a_capture_s_three_fields_suffice(matte, capture_folder):

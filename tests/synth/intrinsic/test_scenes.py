@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from fastps.errors import InputError
-from fastps.io.encoding import write_image
+from fastps.io.writers.encoding import write_image
 from fastps.synth.intrinsic import layouts
 from fastps.synth.intrinsic.assets import Assets
 from fastps.synth.intrinsic.camera import photograph, reframe

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from fastps.io.captures.names import IMAGE_SUFFIXES, STACK_SUFFIXES, fold, frames_among, natural_key
 from fastps.io.files import reading
-from fastps.io.reports import REPORT, read_report
+from fastps.io.results.reports import REPORT, read_report
 
 NAMES_FILE = "filenames.txt"
 _TABLE = r"\.(txt|csv|tsv|npy)"

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from fastps.io.curves import encode_srgb
-from fastps.io.encoding import quantize
+from fastps.io.writers.encoding import quantize
 from fastps.stereo.calibration.circles import Circle
 
 _TILE, _CAPTION = 192, 22

@@ -13,7 +13,7 @@ from PIL.PngImagePlugin import PngImageFile, PngInfo
 
 from fastps.errors import InputError
 from fastps.io.files import writing
-from fastps.io.staging import staging_folder
+from fastps.io.results.staging import staging_folder
 
 _KEY = "fastps calibration 1"
 

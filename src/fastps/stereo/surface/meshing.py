@@ -12,10 +12,10 @@ from torch import Tensor
 from fastps.arrays.arguments import as_array
 from fastps.errors import InputError
 from fastps.io.files import writing
-from fastps.io.ply import write_ply
 from fastps.io.preview import picture_of_light
-from fastps.io.sinks import Sink
-from fastps.stereo.output_options import check_pixel_size
+from fastps.io.writers.ply import write_ply
+from fastps.io.writers.sinks import Sink
+from fastps.stereo.outputs.options import check_pixel_size
 from fastps.stereo.surface.height import Relief, integrate
 from fastps.stereo.surface.normal_maps import NormalMap
 

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from fastps.errors import InputError
 from fastps.ops.memory import empty
-from fastps.stereo.output_options import check_pixel_size
+from fastps.stereo.outputs.options import check_pixel_size
 from fastps.stereo.surface.normal_maps import GRAZING, NormalMap
 
 

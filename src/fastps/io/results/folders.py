@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from fastps.errors import InputError
 from fastps.io.files import writing
-from fastps.io.reports import (
+from fastps.io.results.reports import (
     REPORT,
     accounts_for,
     encode_report,
@@ -19,8 +19,8 @@ from fastps.io.reports import (
     make_report,
     read_report,
 )
-from fastps.io.sinks import MAKER, Sink, checksum_of
-from fastps.io.staging import exclusive, remove_leftovers, staging_folder
+from fastps.io.results.staging import exclusive, remove_leftovers, staging_folder
+from fastps.io.writers.sinks import MAKER, Sink, checksum_of
 
 if TYPE_CHECKING:
     import numpy as np
@@ -54,7 +54,7 @@ class Draft:
 
     def add(self, files: Mapping[str, "np.ndarray | bytes"]) -> None:
         """Write whole files. Arrays are encoded as their names' suffixes say."""
-        from fastps.io.encoding import encode_image
+        from fastps.io.writers.encoding import encode_image
 
         def write(sink: Sink, content: "np.ndarray | bytes") -> None:
             sink.write(content) if isinstance(content, bytes) else encode_image(sink, content)

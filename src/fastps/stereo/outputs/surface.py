@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastps.io.ply import write_ply
 from fastps.io.preview import picture_of_light, white_level
-from fastps.io.results import Draft
-from fastps.io.tiff import TiffWriter
-from fastps.stereo.output_options import OutputOptions
+from fastps.io.results.folders import Draft
+from fastps.io.writers.ply import write_ply
+from fastps.io.writers.tiff import TiffWriter
+from fastps.stereo.outputs.options import OutputOptions
 from fastps.stereo.surface.height import Relief, integrate
 from fastps.stereo.surface.meshing import Triangulation
 from fastps.stereo.surface.normal_maps import NormalMap

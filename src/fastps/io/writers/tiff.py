@@ -1,11 +1,14 @@
-"""Uncompressed TIFF, written band by band. The header comes first, so the file is one pass of appends."""
+"""Uncompressed TIFF, written band by band.
+
+The header comes first, so the file is one pass of appends. tifffile seeks back, and takes no rows by push.
+"""
 
 import math
 import struct
 
 import numpy as np
 
-from fastps.io.sinks import MAKER, Sink
+from fastps.io.writers.sinks import MAKER, Sink
 
 CLASSIC_LIMIT = 2**32 - 2**24  # bytes of pixels that leave room for the header under 32-bit offsets
 _STRIP = 1 << 18  # bytes; readers fetch a strip at a time

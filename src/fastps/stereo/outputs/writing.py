@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from fastps.io.captures.capture import Capture
-from fastps.io.encoding import encode_normals, flip_green
 from fastps.io.files import writing
-from fastps.io.png import PngWriter
-from fastps.io.results import Draft, drafting
-from fastps.io.tiff import TiffWriter
-from fastps.stereo.output_options import OutputOptions
-from fastps.stereo.preview import Preview
-from fastps.stereo.report import describe
+from fastps.io.results.folders import Draft, drafting
+from fastps.io.writers.encoding import encode_normals, flip_green
+from fastps.io.writers.png import PngWriter
+from fastps.io.writers.tiff import TiffWriter
+from fastps.stereo.outputs.options import OutputOptions
+from fastps.stereo.outputs.preview import Preview
+from fastps.stereo.outputs.report import describe
 
 if TYPE_CHECKING:
     from fastps.stereo.reconstruction import Reconstruction
@@ -68,7 +68,7 @@ def write_reconstruction(
             consumers = _map_writers(draft, options, band, height)
         surface = preview = heights = None
         if options.needs_surface:
-            from fastps.stereo.surface.outputs import SurfaceFiles
+            from fastps.stereo.outputs.surface import SurfaceFiles
 
             with writing(folder):
                 surface = SurfaceFiles(draft, options, (height, width), pixel_size or 1.0, unit)

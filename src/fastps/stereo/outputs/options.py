@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from fastps.errors import InputError
-from fastps.io.selection import select_files
+from fastps.io.results.selection import select_files
 
 FILES = (
     "normals.tif",

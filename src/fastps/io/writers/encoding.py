@@ -7,9 +7,9 @@ import numpy as np
 
 from fastps.errors import InputError
 from fastps.io.curves import full_scale
-from fastps.io.png import PngWriter
-from fastps.io.sinks import Sink
-from fastps.io.tiff import TiffWriter
+from fastps.io.writers.png import PngWriter
+from fastps.io.writers.sinks import Sink
+from fastps.io.writers.tiff import TiffWriter
 
 _WRITERS = {".png": PngWriter, ".tif": TiffWriter, ".tiff": TiffWriter}
 

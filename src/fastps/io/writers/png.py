@@ -1,4 +1,4 @@
-"""PNG, written band by band on ISA-L's deflate."""
+"""PNG, written band by band on ISA-L's deflate. The PNG libraries take only whole images, and are slower."""
 
 import math
 import struct
@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastps.io.sinks import MAKER, Sink, crc32
+from fastps.io.writers.sinks import MAKER, Sink, crc32
 
 _PIECE = 1 << 19  # bytes encoded at a time, which stay in the cache
 _COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}

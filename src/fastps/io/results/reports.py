@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import fastps
-from fastps.io.sinks import HEAD, Sink, checksum_of
+from fastps.io.writers.sinks import HEAD, Sink, checksum_of
 
 REPORT = "report.json"
 FORMAT_VERSION = 1

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from fastps.io.sinks import MAKER, Sink
+from fastps.io.writers.sinks import MAKER, Sink
 
 _HEADER = """\
 ply

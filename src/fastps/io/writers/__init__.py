@@ -1,0 +1,1 @@
+"""Writing images and meshes, a part at a time."""
