@@ -5,7 +5,7 @@ import torch
 import torch.nn.functional as F
 
 from fastps.stereo import pooling
-from fastps.stereo.networks.layer import Layer
+from fastps.stereo.networks.layer import Layer, Mlp
 from fastps.stereo.networks.observations import observe, summarize
 from fastps.stereo.pooling import reference
 from fastps.stereo.precision import fastest_precision
@@ -53,6 +53,22 @@ def test_pooling_and_its_gradients(backend, lights, pixels, near):
         assert (one - other).norm() < tolerance * other.norm()
 
 
+@pytest.mark.parametrize("near", [False, True])
+def test_pooling_in_bfloat16(instruction_set, near):
+    inputs = pooling_inputs(7, 77, near)
+    inputs[4] = inputs[4].bfloat16()
+    expected = pooled_exactly(inputs)
+    assert (pooling.pool_observations(*inputs) - expected).norm() < 5e-3 * expected.norm()
+
+
+@pytest.mark.parametrize("near", [False, True])
+def test_pooling_over_the_pixels_too(instruction_set, near):
+    inputs, weights = pooling_inputs(5, 150, near), torch.rand(2, 1, 150) / 150
+    found = pooling.pool_both_ways(weights, *inputs)
+    expected = pooling.pool_both_ways(weights.requires_grad_(), *inputs)
+    torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)
+
+
 @pytest.mark.parametrize("channels", [1, 3])
 @pytest.mark.parametrize(("lights", "pixels", "near"), [(3, 1, False), (11, 203, False), (5, 99, True)])
 def test_observing(instruction_set, channels, lights, pixels, near):
@@ -93,3 +109,17 @@ def test_layer(instruction_set, reduced, sources, outputs, size, add):
         found = layer(*images, add=addend)
     expected = layer.reference(*images, add=addend)
     torch.testing.assert_close(found.float(), expected, atol=0.06 if reduced else 1e-5, rtol=0)
+
+
+@pytest.mark.parametrize("reduced", [False, True], ids=["float32", "fastest"])
+@pytest.mark.parametrize(("hidden", "outputs"), [(16, 1), (128, 96)])
+def test_two_layers_at_once(instruction_set, reduced, hidden, outputs):
+    mlp, sources = Mlp(14, hidden, outputs), [torch.randn(2, 77, channels) for channels in (8, 6)]
+    addend = torch.randn(2, 77, outputs) if outputs > 1 else None
+    for layer in (mlp.hidden, mlp.output):
+        torch.nn.init.normal_(layer.bias)
+    with torch.no_grad(), fastest_precision(torch.device("cpu")) if reduced else torch.no_grad():
+        found = mlp(*sources, add=addend)
+    torch.testing.assert_close(
+        found.float(), mlp(*sources, add=addend), atol=0.06 if reduced else 1e-5, rtol=0
+    )

@@ -17,8 +17,9 @@ import torch
 from torch import Tensor
 
 HUGE_PAGE = 2 << 20
-MAX_SPARE_BLOCKS = 8
+MAX_SPARE_BLOCKS = 16
 MAX_SPARE_BYTES = 1 << 30
+_SLACK = 1.5  # how much larger than needed a reused block may be
 
 _REAL_TENSORS = (Tensor, torch.nn.Parameter) if sys.platform == "linux" else ()
 
@@ -54,8 +55,9 @@ def release_memory() -> None:
 
 
 def _take(size: int) -> mmap.mmap:
-    for block in reversed(_spare.copy()):
-        if len(block) == size:
+    # The tightest fit, and of those the last freed, which may still be in the cache.
+    for block in sorted(list(_spare.copy())[::-1], key=len):
+        if size <= len(block) <= _SLACK * size:
             with suppress(ValueError):  # another thread was quicker
                 _spare.remove(block)
                 return block

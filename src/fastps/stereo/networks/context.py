@@ -69,11 +69,10 @@ class ContextNet(nn.Module):
         rounds = []
         for residual_pass, judge in zip(self.passes, self.judges, strict=True):
             assert isinstance(residual_pass, ResidualPass)
-            codes = residual_pass.encode(seen, lights, normals, state)
-            normals, state = residual_pass.advance(pooling.reference.pool(codes), normals, state)
+            normals, state, codes = residual_pass.survey(seen, lights, normals, state, share)
             overall = share @ state
             exposure = ((seen.grey.log1p() * share).sum(2, keepdim=True) + 0.01).log()
-            evidence = [4 * (share[:, None] @ codes)[:, :, 0], 2 * exposure]
+            evidence = [4 * codes, 2 * exposure]
             light_state, step = judge(light_state, evidence, central, log_gains.detach(), overall)
             log_gains = log_gains + step
             rounds.append((log_gains, normals))

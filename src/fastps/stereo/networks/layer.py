@@ -43,7 +43,7 @@ class Layer(nn.Module):
     def forward(self, *sources: Tensor, add: Tensor | None = None) -> Tensor:
         """`add` broadcasts to the result, or is an image of half its resolution."""
         fused = is_cpu_inference(self.weight, *sources)
-        return self._fused(sources, add) if fused else self.reference(*sources, add=add)
+        return self.fused(sources, add) if fused else self.reference(*sources, add=add)
 
     def reference(self, *sources: Tensor, add: Tensor | None = None) -> Tensor:
         joined = (
@@ -61,7 +61,8 @@ class Layer(nn.Module):
             result = result + add.to(result.dtype)
         return result.relu() if self.relu else result
 
-    def _fused(self, sources: tuple[Tensor, ...], add: Tensor | None) -> Tensor:
+    def fused(self, sources: tuple[Tensor, ...], add: Tensor | None, hidden: "Layer | None" = None) -> Tensor:
+        """A pointwise layer may have a rectified `hidden` one before it, whose result is never stored."""
         in_pairs = torch.is_autocast_enabled("cpu") and has_native_bfloat16(self.weight.device)
         dtype = torch.bfloat16 if in_pairs and kernels.instruction_set() == "avx512" else torch.float32
         images = [
@@ -75,9 +76,8 @@ class Layer(nn.Module):
             add = _as_image(add.to(dtype).contiguous())
             add = add if is_halved else add.expand_as(result)
         absent = [None] * (3 - len(images))
-        kernels.apply_layer(
-            result, *images, *absent, *self._pack(dtype), add, is_halved, self.stride, self.relu
-        )
+        layers = *(hidden._pack(dtype) if hidden else (None, None)), *self._pack(dtype)
+        kernels.apply_layer(result, *images, *absent, *layers, add, is_halved, self.stride, self.relu)
         return result if sources[0].ndim == 4 else result[:, 0]
 
     def _pack(self, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
@@ -108,4 +108,6 @@ class Mlp(nn.Module):
         self.hidden, self.output = Layer(inputs, hidden, relu=True), Layer(hidden, outputs, gain=0.1)
 
     def forward(self, *sources: Tensor, add: Tensor | None = None) -> Tensor:
+        if is_cpu_inference(self.hidden.weight, self.output.weight, *sources):
+            return self.output.fused(sources, add, self.hidden)
         return self.output(self.hidden(*sources), add=add)

@@ -16,6 +16,7 @@ from fastps.stereo.networks.context import CODE, Context, ContextNet
 from fastps.stereo.networks.layer import Layer, Mlp
 from fastps.stereo.networks.mosaic import MosaicNet, MosaicOutput, by_pixel
 from fastps.stereo.networks.observations import TRAITS, Observations, as_vectors, observe
+from fastps.stereo.networks.pixels import Pixels
 from fastps.vectors import unit
 
 MAP_SIZE = 16
@@ -86,6 +87,7 @@ class CompactMosaicNet(MosaicNet):
         self.ne_net = _NormalEstimator()
 
     def forward(self, images: Tensor, mask: Tensor, lights: Tensor, context: Context) -> MosaicOutput:
+        pixels = Pixels(mask, whole=True)
         seen = observe(images.flatten(3), context.brightness, lights)
         _, interpolate, variance = _interpolation(lights)
         sparse, coverage = _maps(torch.stack(_channels(seen), 2).unflatten(3, mask.shape[1:]), lights)
@@ -95,7 +97,7 @@ class CompactMosaicNet(MosaicNet):
         code = self._correct(embedded + self._capture_code(variance, context))
         dense = smooth[..., :CELLS] + self.decode(code)
         stem = self.stem_sparse(sparse[..., :CELLS]) + self.stem_dense(dense) + self.stem_code(code)
-        normals = self.ne_net(stem.relu(), seen.normals, mask)
+        normals = self.ne_net(stem.relu(), seen.normals, pixels)
         return MosaicOutput(normals, dense, coverage, seen.scale * context.level[..., None])
 
     def true_maps(self, values: Tensor, lights: Tensor) -> tuple[Tensor, Tensor]:
@@ -118,7 +120,8 @@ class CompactMosaicNet(MosaicNet):
         return FoldedRig(lights, embed, stem, variance)
 
     def predict(self, images: Tensor, mask: Tensor, rig: FoldedRig, context: Context) -> Tensor:
-        seen = observe(images.flatten(3), context.brightness, rig.lights.expand(len(images), -1, -1))
+        pixels, lights = Pixels(mask), rig.lights.expand(len(images), -1, -1)
+        seen = observe(pixels.of_planes(images.flatten(3)), context.brightness, lights)
         capture = self._capture_code(rig.variance.expand(len(images), -1, -1), context)
         count = rig.lights.shape[1]
         channels = [F.pad(channel, (0, 0, 0, 1)) if count % 2 else channel for channel in _channels(seen)]
@@ -128,7 +131,7 @@ class CompactMosaicNet(MosaicNet):
         for target, source in zip(values, joined, strict=True):
             target.copy_(source.T)  # torch's fast transposition is for matrices only
         code = self._correct(rig.embed(values, add=capture))
-        return self.ne_net(rig.stem(code, values[..., : count + count % 2]), seen.normals, mask)
+        return self.ne_net(rig.stem(code, values[..., : count + count % 2]), seen.normals, pixels)
 
     def _capture_code(self, variance: Tensor, context: Context) -> Tensor:
         return self.embed_capture(variance.clamp(min=0).sqrt() - 0.5, context.code)
@@ -164,7 +167,8 @@ class _NormalEstimator(nn.Module):
         self.merge = Layer(NE_WIDTH + 32, NE_WIDTH, relu=True)
         self.correction = Layer(NE_WIDTH, 3, gain=0.05)
 
-    def forward(self, stem: Tensor, normals: Tensor, mask: Tensor) -> Tensor:
-        near = self.near(stem.unflatten(1, mask.shape[1:]) * mask[..., None].to(stem.dtype))
+    def forward(self, stem: Tensor, normals: Tensor, pixels: Pixels) -> Tensor:
+        near = self.near(pixels.to_image(stem))
         merged = self.merge(*near, add=self.narrow(*self.far(self.transition(*near))))
-        return unit(normals.add(as_vectors(self.correction(merged)), alpha=0.3)).unflatten(2, mask.shape[1:])
+        correction = as_vectors(pixels.of_image(self.correction(merged)))
+        return pixels.to_planes(unit(normals.add(correction, alpha=0.3)))

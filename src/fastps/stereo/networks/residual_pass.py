@@ -25,13 +25,16 @@ class ResidualPass(nn.Module):
         self, seen: Observations, lights: Tensor, normals: Tensor, state: Tensor
     ) -> tuple[Tensor, Tensor]:
         pooled = pooling.pool_observations(*self._arguments(seen, lights, normals, state))
-        return self.advance(pooled, normals, state)
+        return self._advance(pooled, normals, state)
 
-    def encode(self, seen: Observations, lights: Tensor, normals: Tensor, state: Tensor) -> Tensor:
-        """The (B, K, P, pooling.WIDTH) codes that `forward` pools without storing them."""
-        return reference.encode(*self._arguments(seen, lights, normals, state))
+    def survey(
+        self, seen: Observations, lights: Tensor, normals: Tensor, state: Tensor, weights: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Also returns each light's (B, K, WIDTH) codes, summed with the pixels' (B, 1, P) weights."""
+        pooled, by_light = pooling.pool_both_ways(weights, *self._arguments(seen, lights, normals, state))
+        return *self._advance(pooled, normals, state), by_light
 
-    def advance(self, pooled: Tensor, normals: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+    def _advance(self, pooled: Tensor, normals: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         state = self.update(state, pooled, add=state)
         outward, sideways, up = as_vectors(self.correction(state)).unbind(1)
         cos, sin = reference.azimuth(normals.detach())

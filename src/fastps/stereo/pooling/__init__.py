@@ -9,6 +9,7 @@ from fastps.ops.memory import empty
 from fastps.ops.native import kernels
 from fastps.ops.op import Kernel
 from fastps.stereo.pooling import reference
+from fastps.stereo.precision import is_cpu_inference
 
 FEATURES = 12
 WIDTH = 32
@@ -23,10 +24,26 @@ def pool_observations(*inputs: Tensor) -> Tensor:
 
     The observations, lights and normals are constants: only the query and the layers get gradients.
     """
-    *pixels, first, second, bias = inputs
-    if not (bias.is_cpu or bias.is_cuda):
+    if not (inputs[0].is_cpu or inputs[0].is_cuda):
         return reference.pool(reference.encode(*inputs))
-    return _Pool.apply(*(tensor.contiguous() for tensor in (*pixels, first.T, second.T, bias)))
+    return _Pool.apply(*_for_kernels(*inputs))
+
+
+def pool_both_ways(weights: Tensor, *inputs: Tensor) -> tuple[Tensor, Tensor]:
+    """The same, and the (B, K, WIDTH) sums of each light's codes with the pixels' (B, 1, P) weights."""
+    if not is_cpu_inference(weights, *inputs):
+        codes = reference.encode(*inputs)
+        return reference.pool(codes), (weights[:, None] @ codes)[:, :, 0]
+    (batch, count, pixels), query = inputs[0].shape, inputs[4]
+    pooled = empty(query, (batch, pixels, 2 * WIDTH))
+    shares = weights.new_zeros(batch, -(-pixels // CHUNK), count, WIDTH)
+    kernels.pool_both_ways(pooled, shares, weights.contiguous(), *_for_kernels(*inputs))
+    return pooled, shares.sum(1)
+
+
+def _for_kernels(*inputs: Tensor) -> list[Tensor]:
+    *pixels, first, second, bias = inputs
+    return [tensor.contiguous() for tensor in (*pixels, first.T, second.T, bias)]
 
 
 class _Pool(torch.autograd.Function):
