@@ -1,5 +1,7 @@
 import pytest
 
+import fastps
+
 
 def test_one_row_a_capture_over_all_runs(make, out):
     good, bad = make("good"), make("bad")
@@ -23,3 +25,10 @@ def test_a_users_file_of_that_name_is_kept(make, out, text):
     out.run(make("a")), out.run(make("b"))
     assert (out.path / "summary.jsonl").read_text() == text
     assert [row["folder"] for row in out.rows("summary-2.jsonl")] == ["a", "b"]
+
+
+@pytest.mark.parametrize("option", ["lights", "mask", "white", "curve"])
+def test_a_mistyped_option_is_one_error_and_not_one_for_each_capture(make, out, option):
+    make("a"), make("b")
+    with pytest.raises(fastps.InputError, match="mistyped"):
+        out.run(**{option: "mistyped"})

@@ -1,7 +1,7 @@
+"""Each format gives the same stack."""
+
 import gc
 import sys
-
-"""Each format gives the same stack."""
 
 import numpy as np
 import pytest

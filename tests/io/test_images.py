@@ -157,3 +157,16 @@ def test_normal_maps_in_integers_and_floats(tmp_path):
     write_image(tmp_path / "a.tif", normals)
     for name in ("a.png", "a.tif"):
         np.testing.assert_allclose(read_normals(tmp_path / name), normals, atol=2e-5)
+
+
+@pytest.mark.parametrize("corner", [0, 254])
+def test_a_trace_of_transparency_does_not_undo_a_drawn_mask(tmp_path, corner):
+    drawing = np.full((8, 8, 4), 255, np.uint8)
+    drawing[:4, :, :3], drawing[0, 0, 3] = 0, corner
+    Image.fromarray(drawing).save(tmp_path / "mask.png")
+    np.testing.assert_array_equal(read_mask(tmp_path / "mask.png"), drawing[..., 0] > 0)
+
+
+def test_every_label_of_a_segmentation_is_inside(tmp_path):
+    write_image(tmp_path / "mask.png", np.array([[0, 1, 2, 5]], np.uint8))
+    assert read_mask(tmp_path / "mask.png").tolist() == [[False, True, True, True]]

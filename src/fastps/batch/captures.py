@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fastps.batch.paths import located
+from fastps.batch.paths import existing, located
 from fastps.batch.resume import weights_checksum
 from fastps.batch.task import Allowance, Report, Survey
 from fastps.errors import InputError
@@ -19,7 +19,6 @@ from fastps.stereo.outputs.options import OutputOptions
 if TYPE_CHECKING:
     from fastps.io.captures.capture import Capture
 
-_PATH_OPTIONS = ("lights", "positions", "intensities", "mask", "dark", "white")
 # Measured needs. A network works on a window of so many pixels, or of fewer under many lights.
 _WINDOW_PIXELS, _WINDOW_OBSERVATIONS = 272**2, 1 << 23
 _BYTES_A_WINDOW_PIXEL, _BYTES_AN_OBSERVATION = 1200, 60
@@ -45,8 +44,7 @@ class Reconstruct:
             raise InputError(f"method: {self.method!r} is not one of {', '.join(METHODS)}")
         if self.weights and self.method not in LEARNED:
             raise InputError(f"{self.weights}: the method {self.method} takes no weights")
-        given = {name: getattr(self.reading, name) for name in _PATH_OPTIONS}
-        absolute: dict[str, Any] = {name: located(path) for name, path in given.items() if path}
+        absolute: dict[str, Any] = {name: existing(path) for name, path in self.reading.paths.items()}
         pixel_size = self.reading.pixel_size or self.writing.pixel_size
         object.__setattr__(self, "reading", replace(self.reading, pixel_size=pixel_size, **absolute))
         object.__setattr__(self, "writing", replace(self.writing, pixel_size=pixel_size))
@@ -79,6 +77,10 @@ class Reconstruct:
     def load_readers(self) -> None:
         for module in ("fastps.io.captures.capture", "fastps.io.results.folders", "imagecodecs"):
             import_module(module)
+        if self.reading.curve:
+            from fastps.io.curves import parse_curve
+
+            parse_curve(self.reading.curve)  # a mistake would fail every capture
 
     def survey(self, files: CaptureFiles, folder: Path) -> Survey:
         from fastps.io.results.folders import check_destination

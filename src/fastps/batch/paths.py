@@ -4,6 +4,8 @@ import os
 import unicodedata
 from pathlib import Path
 
+from fastps.io.files import reading
+
 
 def located(path: str | Path) -> Path:
     """One absolute spelling, from any working folder. A link keeps its own name."""
@@ -11,6 +13,13 @@ def located(path: str | Path) -> Path:
     if path.name in ("", ".."):
         return Path(os.path.realpath(path))
     return Path(os.path.realpath(path.parent), path.name)
+
+
+def existing(path: str | Path) -> Path:
+    """The `located` path of an option, whose absence would fail every input."""
+    with reading(Path(path), "file"):
+        Path(path).stat()
+    return located(path)
 
 
 def folded(name: str | Path) -> str:

@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fastps.batch.paths import located
+from fastps.batch.paths import existing, located
 from fastps.batch.resume import weights_checksum
 from fastps.batch.task import Allowance, Report, Survey
 from fastps.errors import InputError
@@ -46,7 +46,7 @@ class Decompose:
     gains_from_gpu = True
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "mask", self.mask and located(self.mask))
+        object.__setattr__(self, "mask", self.mask and existing(self.mask))
         object.__setattr__(self, "weights", self.weights and located(self.weights))
         object.__setattr__(self, "outputs", select_files(self.outputs, DECOMPOSITION_FILES))
 
@@ -123,7 +123,7 @@ class Decompose:
     def _curve(self) -> Any:
         from fastps.io.curves import parse_curve
 
-        return parse_curve(self.curve) if self.curve else None
+        return parse_curve(str(self.curve)) if self.curve else None
 
 
 def _photos_under(root: Path) -> list[Path]:

@@ -12,11 +12,12 @@ import numpy as np
 
 from fastps.errors import InputError
 from fastps.io.captures.names import RAW_SUFFIXES
-from fastps.io.curves import LINEAR
+from fastps.io.curves import LINEAR, full_scale
 from fastps.io.files import reading
 from fastps.io.formats import Header, Opened
 
 MAX_PIXELS = 2**30
+_MAX_LABEL = 32
 _FORMATS = {
     b"\x89P": "png",
     b"\xff\xd8": "jpeg",
@@ -68,14 +69,6 @@ def read_header(path: str | Path, stack: int | None = None) -> Header:
         return header
 
 
-def holds_stack(path: Path) -> bool:
-    """Whether a file has enough pages for a capture. A damaged one has not."""
-    try:
-        return read_header(path).pages >= 3
-    except InputError:
-        return False
-
-
 def read_image(path: str | Path) -> StoredImage:
     """Decode a file's first page. Raises InputError if it is missing or damaged."""
     with open_image(Path(path)) as (header, decode):
@@ -103,10 +96,19 @@ def read_mask(path: str | Path) -> np.ndarray:
 
 def mask_of(image: StoredImage) -> np.ndarray:
     """The opaque part if the image has transparency, else the bright part."""
-    cut_out = image.alpha is not None and image.alpha.min() < image.alpha.max()
-    levels = image.alpha[..., None] if cut_out and image.alpha is not None else image.pixels
-    # Half of the file's own maximum serves masks of 0 and 1 as well as soft or JPEG-ringed edges.
-    half = np.nanmax(levels) / 2 if levels.dtype.kind == "f" else levels.max() // 2
+    if image.alpha is None or (opaque := _bright(image.alpha[..., None])).all() or not opaque.any():
+        return _bright(image.pixels)
+    if opaque.mean() > 0.9:  # perhaps a drawing in black and white, whose edge an editor has left transparent
+        black, white = (np.mean(image.pixels == level) for level in (0, full_scale(image.dtype)))
+        if white and black + white > 0.9:
+            return opaque & _bright(image.pixels)
+    return opaque
+
+
+def _bright(levels: np.ndarray) -> np.ndarray:
+    """Above half of the brightest, which serves soft and JPEG-ringed edges. Small integers are labels."""
+    top = np.nanmax(levels)
+    half = top / 2 if levels.dtype.kind == "f" else 0 if top <= _MAX_LABEL else top // 2
     inside = levels[..., 0] > half
     for channel in range(1, levels.shape[2]):
         inside |= levels[..., channel] > half

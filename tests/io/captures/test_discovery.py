@@ -90,3 +90,56 @@ def test_finding_and_surveying_need_no_numpy(lab):
         "13",
         "False",
     ]
+
+
+def write_stack(lab, name):
+    levels = np.arange(10, 130, 10, dtype=np.uint8)
+    tifffile.imwrite(lab.root / name, np.tile(levels[:, None, None], (6, 8)))
+
+
+def test_stacks_are_captures_whatever_their_subjects_are_called(lab):
+    lab.text("rig.txt", lab.rows())
+    stacks = ["coin.tif", "dark wood.tif", "death_mask.tif", "white_marble.tif"]
+    for name in (*stacks, "white.tif", "white_card.tif"):
+        write_stack(lab, name)
+    for name in ("setup.jpg", "coin_normals.tif", "white_marble_mask.png"):
+        lab.image(name)
+    assert found(lab, white=lab.root / "white_card.tif") == stacks
+    captures = [lab.load(name) for name in stacks]
+    assert [bool(capture.source["mask"]) for capture in captures] == [False, False, False, True]
+    assert not any(capture.notes for capture in captures)
+
+
+def test_four_stacks_of_four_planes_are_not_one_capture_with_alpha(lab):
+    lab.text("rig.txt", lab.rows([""] * 4))
+    names = [f"{number}.tif" for number in range(4)]
+    planes = np.tile(np.uint8([10, 20, 30, 40])[:, None, None], (6, 8))
+    for name in names:
+        tifffile.imwrite(lab.root / name, planes, photometric="rgb", planarconfig="separate")
+    assert found(lab) == names
+    lab.load(names[0], range(4))
+
+
+def test_a_stack_does_not_hide_the_frames_in_a_subfolder(lab):
+    lab.text("c/lights.txt", lab.rows())
+    lab.frames("c/images/{}.png")
+    write_stack(lab, "c/white_card.tif")
+    assert found(lab) == ["c", "c/white_card.tif"]
+    lab.load()
+
+
+def test_a_damaged_stack_does_not_take_the_others_with_it(lab):
+    lab.text("a.tif", "II")
+    for name in ("b.tif", "c.tif"):
+        write_stack(lab, name)
+    assert found(lab) == ["a.tif", "b.tif", "c.tif"]
+
+
+def test_a_capture_that_stopped_after_its_first_frames_is_listed_to_fail(lab):
+    lab.frames("whole/{}.png")
+    lab.frames("stopped/{}.png", range(2))
+    lab.image("notes/logo.png")
+    assert found(lab, slants=40, tilts=[0, 120, 240]) == ["stopped", "whole"]
+    lab.text("rig.txt", lab.rows())
+    assert found(lab) == ["stopped", "whole"]
+    lab.refuses("has 12 lights, but .*stopped has 2 images", "stopped")

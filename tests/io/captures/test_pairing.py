@@ -5,6 +5,8 @@ import unicodedata
 import numpy as np
 import pytest
 
+import fastps
+
 SHUFFLED = [7, 2, 11, 0, 5, 9, 1, 10, 3, 8, 6, 4]
 
 
@@ -200,3 +202,56 @@ def test_subsets(lab, options, expected):
 def test_impossible_subsets(lab, subset, message):
     lab.lp("c/dirs.lp", lab.frames("c/a{}.png"))
     lab.refuses(message, subset=subset)
+
+
+def test_a_few_strays_do_not_outvote_a_subject_called_white(lab):
+    lab.frames("c/white_vase_{}.png")
+    lab.text("c/lights.txt", lab.rows())
+    for name in ("setup", "label", "scale"):
+        lab.image(f"c/{name}.jpg")
+    lab.load()
+
+
+def test_a_subject_called_dark_may_be_lit_from_named_sides(lab):
+    sides = ("top", "left", "bottom", "right")
+    lab.frames("c/dark_tile_{}.png", sides)
+    lab.load(expected=range(4), lights=lab.lp("rig.lp", [f"ball_{side}.png" for side in sides]))
+
+
+def test_images_passed_over_for_their_names_are_named_where_it_matters(lab):
+    lab.text("c/lights.txt", lab.rows())
+    lab.frames("c/white_{}.png")
+    lab.frames("c/coin_{}.png")
+    assert "left out white_0.png" in lab.load().notes[0]
+    (lab.root / "c/coin_3.png").unlink()
+    lab.refuses("has 11 images .*not counting white_0.png")
+
+
+@pytest.mark.parametrize("skip", ["003-004", "4,5", ["003.png", "004"], np.isin(range(12), [3, 4])])
+def test_padded_numbers_are_those_in_the_names_and_skipped_frames_are_named(lab, skip):
+    lab.text("c/lights.txt", lab.rows(lab.frames("c/{:03}.png")))
+    capture = lab.load(expected=[0, 1, 2, *range(5, 12)], skip=skip)
+    assert capture.notes == ("skipping 003.png, 004.png",)
+
+
+def test_a_pixel_size_for_heights_does_not_change_the_lights(lab):
+    lab.text("c/light_directions.txt", lab.rows(lab.frames("c/{}.png")))
+    positions = lab.text("c/light_positions.txt", lab.rows())
+    capture = lab.load(pixel_size=0.1)
+    assert capture.near is None
+    assert "--positions" in capture.notes[0]
+    assert lab.load(pixel_size=0.1, positions=positions).near
+
+
+def test_an_empty_column_does_not_shift_the_headings(lab):
+    rows = lab.rows(lab.frames("c/{}.png")).replace(" ", ",").replace("\n", ",\n")
+    lab.text("c/lights.csv", f"name,x,y,z,intensity\n{rows}")
+    lab.refuses("line 2: has 4 values, but the header has 5")
+
+
+def test_options_take_plain_python_values(lab):
+    lab.frames("c/{}.png", range(3))
+    capture = fastps.load_capture(lab.root / "c", slants=60, tilts=[0, 120, 240], curve=2.2)
+    np.testing.assert_allclose(capture.lights[:, 2], 0.5)
+    assert str(capture.stored_curve) == "gamma 2.2"
+    lab.refuses("lights: expected a path", lights=lab.lights)

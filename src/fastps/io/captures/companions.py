@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fastps.errors import InputError
-from fastps.io.captures.names import Token, fold, some, stem, tokens, without_twins
+from fastps.io.captures.names import Token, fold, some, stem, tokens
 from fastps.io.captures.shots import Shots
 
 _BALL_WORDS = {"ball", "sphere", "chrome", "probe", "mirror"}
@@ -23,7 +23,8 @@ class Companions:
         self.files = [
             folder.path / name
             for folder in shots.folders
-            for name in without_twins(name for name in folder.images if stem(name) not in taken)
+            for name in folder.companions
+            if stem(name) not in taken
         ]
         # The words that name the subject, such as "gray" for gray.0.png to gray.11.png.
         self.subject: set[Token] = set(tokens(frames[0].name)).intersection(*(tokens(f.name) for f in frames))
@@ -48,7 +49,8 @@ class Companions:
 
     def unused_darks(self) -> list[str]:
         """Images that may be dark frames, but whose names say more than that."""
-        return [file.name for file in self._darks() if not self._extra_words(file) <= _DARK_WORDS]
+        darks = [] if self.shared else self._darks()  # dark_wood.tif may be the next capture
+        return [file.name for file in darks if not self._extra_words(file) <= _DARK_WORDS]
 
     def _masks(self) -> list[Path]:
         return [file for file in self.files if re.search(r"mask(?![a-z]{2})", fold(file.name))]

@@ -3,13 +3,24 @@
 import os
 import re
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import islice
 from pathlib import Path
 
-from fastps.io.captures.names import IMAGE_SUFFIXES, STACK_SUFFIXES, fold, frames_among, natural_key
+from fastps.errors import InputError
+from fastps.io.captures.names import (
+    IMAGE_SUFFIXES,
+    STACK_SUFFIXES,
+    fold,
+    frames_among,
+    names_a_subject,
+    natural_key,
+    stem,
+    tokens,
+    without_twins,
+)
 from fastps.io.files import reading
 from fastps.io.results.reports import REPORT, read_report
 
@@ -19,13 +30,17 @@ _TABLE = r"\.(txt|csv|tsv|npy)"
 _LIGHT_FILES = (
     re.compile(rf".*\.lp|light_directions{_TABLE}"),
     re.compile(
-        rf"(?!.*(intens|pos|readme|note|log))(.*[^a-z])?(lights?|leds?|dirs?|(light)?directions?|lightdirs?"
-        rf"|angles?|slants?|tilts?|rig)([^a-z].*)?{_TABLE}"
+        r"(?!.*(intens|pos|readme|note|log|settings))(.*[^a-z])?"
+        r"(light(ing|dir|source|vector)?s?|leds?|dirs?|(light)?directions?|angles?|slants?|tilts?|rig)"
+        rf"([^a-z].*)?{_TABLE}"
     ),
 )
 _POSITION_FILES = re.compile(rf"((light|led)s?.?)positions?{_TABLE}")
 _INTENSITY_FILES = re.compile(rf"((light|led)s?.?)?intensit(y|ies){_TABLE}")
-_NUMBER_ARRAYS = re.compile(r"(lights?|(light.?)?(dirs|directions|intensities|positions))\.npy")
+_NUMBER_ARRAYS = re.compile(
+    r"(lights?|(lights?.?)?(dirs?|directions?|vectors|sources|xyz|intensities|positions))\.npy"
+)
+_COMPANION = re.compile(r"mask|dark|ambient")
 _FRAME_FOLDERS = ("objects", "object", "images", "imgs", "img", "frames", "photos", "shots", "jpeg-exports")
 _SIDE_FOLDER = re.compile(
     r"((light.?)?probes?|(chrome|mirror).?(ball|sphere)|calib[a-z]*|white.?card|flat.?field|thumb(nail)?s?"
@@ -55,11 +70,11 @@ class Folder:
     def light_files(self) -> list[Path]:
         return self._matching(_LIGHT_FILES[0]) or self._matching(_LIGHT_FILES[1])
 
-    @property
+    @cached_property
     def position_files(self) -> list[Path]:
         return self._matching(_POSITION_FILES)
 
-    @property
+    @cached_property
     def intensity_files(self) -> list[Path]:
         return self._matching(_INTENSITY_FILES)
 
@@ -72,14 +87,32 @@ class Folder:
         """Whether there are enough images for a capture."""
         return len(self.frames) >= 3
 
-    @property
-    def possible_stacks(self) -> list[str]:
-        return [name for name in self.frames if fold(name).endswith(STACK_SUFFIXES)]
+    @cached_property
+    def companions(self) -> list[str]:
+        """The images that may be masks or dark frames."""
+        return without_twins(name for name in self.images if _COMPANION.search(fold(name)))
+
+    @cached_property
+    def passed_over(self) -> list[str]:
+        """The images whose names say that they are no frames."""
+        frames = set(map(stem, self.frames))
+        return [name for name in without_twins(self.images) if stem(name) not in frames]
+
+    def possible_stacks(self) -> Iterator[str]:
+        """The files that may each hold a capture. Only its header tells white_vase.tif from a white card."""
+        yield from filter(_may_be_stack, self.frames)
+        yield from (name for name in self.passed_over if names_a_subject(name) and is_stack(self.path / name))
 
     def file(self, name: str) -> Path | None:
         """The file of this name, in any letter case."""
-        wanted = fold(name)
-        return next((self.path / other for other in self.other_files if fold(other) == wanted), None)
+        found = self._folded.get(fold(name))
+        return self.path / found if found else None
+
+    def without(self, files: Iterable[Path]) -> "Folder":
+        """The folder as if it did not have these files among its images."""
+        named = (file for file in files if file.name in self.images)
+        own = {file.name for file in named if file.parent.resolve() == self.path.resolve()}
+        return replace(self, images=tuple(name for name in self.images if name not in own)) if own else self
 
     def side_folders(self) -> Iterator["Folder"]:
         """The subfolders with what accompanies a capture, such as shots of a light probe."""
@@ -92,15 +125,37 @@ class Folder:
             return self
         usual = [name for name in self.subfolders if fold(name) in _FRAME_FOLDERS]
         others = [name for name in self.subfolders if not is_side_folder(name)]
-        for names in (usual, others) if self.has_lights and not self.possible_stacks else (usual,):
+        # A rig's first part must not pass for the whole line, and get another result folder than later ones.
+        own_lights = self.has_lights and not any("rig" in tokens(file.name) for file in self.light_files)
+        for names in (usual, others) if own_lights and not any(self.possible_stacks()) else (usual,):
             readable = (self.path / name for name in names if os.access(self.path / name, os.R_OK))
             children = list(islice((child for child in map(list_folder, readable) if child.has_frames), 2))
             if len(children) == 1 and not children[0].has_lights:
                 return children[0]
         return self
 
+    @cached_property
+    def _folded(self) -> dict[str, str]:
+        return {fold(name): name for name in self.other_files}
+
     def _matching(self, pattern: re.Pattern[str]) -> list[Path]:
         return [self.path / name for name in self.other_files if pattern.fullmatch(fold(name))]
+
+
+def is_stack(path: Path) -> bool:
+    """Whether a file has enough pages for a capture. A damaged one has not."""
+    if not _may_be_stack(path.name):
+        return False
+    from fastps.io.images import read_header
+
+    try:
+        return read_header(path).pages >= 3
+    except InputError:
+        return False
+
+
+def _may_be_stack(name: str) -> bool:
+    return fold(name).endswith(STACK_SUFFIXES)
 
 
 def is_side_folder(name: str) -> bool:

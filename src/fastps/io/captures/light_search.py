@@ -50,6 +50,8 @@ def find_lights(shots: Shots, options: CaptureOptions) -> FoundLights:
         notes.append(f"{rows.source} names other images; its {rows.names[row]} is taken as {frame.name}")
     if rig_folder and rig_folder[0] not in shots.folders:
         notes.append(f"using the lights in {rows.source}")
+    if rig_folder and not rows.near and (positions := rig_folder[0].position_files):
+        notes.append(f"the lights count as distant; to use {positions[0].name}, give it with --positions")
     read = [*([] if options.slants else candidates), intensities, listing]
     return FoundLights(rows, pairing, intensities, [Path(each.source) for each in read if each], notes)
 
@@ -90,7 +92,7 @@ def _light_candidates(shots: Shots, options: CaptureOptions) -> tuple[list[Light
             f"{shots.path}: has no light_directions.txt or .lp file. Give --lights, or --slants and --tilts, "
             "or find the lights from a mirror ball with `fastps calibrate`"
         )
-    if folder.position_files and (options.pixel_size or not folder.light_files):
+    if not folder.light_files:
         return [_positions(file, options) for file in folder.position_files], [folder]
     return [read_light_rows(file) for file in folder.light_files], [folder]
 

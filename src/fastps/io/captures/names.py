@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from functools import lru_cache
 from importlib.util import find_spec
 
@@ -23,6 +23,7 @@ _NOT_A_FRAME = re.compile(
     r"mask|normal|albedo|preview|thumb|(?<![a-z])(uncertainty|height|depth|curvature|gradients?|reflectance"
     r"|shading|check|ref|reference|gt|truth|dark|darkframe|ambient|white|flat|flatfield)(?![a-z])"
 )
+_SIDES = frozenset(("top", "bottom", "left", "right", "up", "down", "north", "south", "east", "west"))
 
 
 @lru_cache(maxsize=1 << 14)
@@ -61,11 +62,12 @@ def shooting_order(names: Sequence[str]) -> list[int]:
     return order
 
 
-def series(names: Iterable[str]) -> list[list[str]]:
-    """Groups of names that differ only in numbers and single letters, the largest first."""
+def series(names: Iterable[str], words: Container[str] = ()) -> list[list[str]]:
+    """Groups of names that differ only in numbers, single letters and these `words`, the largest first."""
     groups = defaultdict(list)
     for name in names:
-        groups[tuple(t if isinstance(t, str) and len(t) > 1 else 0 for t in tokens(name))].append(name)
+        kind = (t if isinstance(t, str) and len(t) > 1 and t not in words else 0 for t in tokens(name))
+        groups[tuple(kind)].append(name)
     return sorted(groups.values(), key=len, reverse=True)
 
 
@@ -109,9 +111,17 @@ def frames_among(images: tuple[str, ...]) -> tuple[str, ...]:
     """The images that are no masks, results or the like, in shooting order."""
     shots = without_twins(images)
     frames = [name for name in shots if not _NOT_A_FRAME.search(fold(name))]
-    if len(frames) < 3 and shots and len(largest := series(shots)[0]) >= 3:
-        frames = largest  # the word names the subject, as in white_vase_01.jpg
+    if len(frames) < len(shots):
+        largest = series(shots, _SIDES)[0]
+        only_strays = len(largest) > len(frames) and all(len(group) < 3 for group in series(frames, _SIDES))
+        if only_strays and len(largest) >= (3 if len(frames) < 3 else 2 * len(frames)):
+            frames = largest  # the word names the subject, as in white_vase_01.jpg
     return tuple(frames[index] for index in shooting_order(frames))
+
+
+def names_a_subject(name: str) -> bool:
+    """Whether a name says more than what kind of image it is, as white_vase does and normal_gt does not."""
+    return not all(_NOT_A_FRAME.search(str(token)) for token in tokens(name))
 
 
 def some(names: Sequence[str]) -> str:

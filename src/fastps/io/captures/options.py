@@ -1,9 +1,11 @@
 """Every choice about how a capture is read."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from pathlib import Path
+from typing import Any
 
 from fastps.errors import InputError
 
@@ -22,7 +24,8 @@ class CaptureOptions:
         mask: an image that is bright, or opaque, where normals are wanted.
         curve: "linear", "srgb" or a gamma such as "2.2", instead of what the images' tags and type say.
         frames: a pattern such as "*.dng" or "left/*.png" that tells which files are the frames.
-        subset: the frames to keep: text such as "1-12,20,top.png", which counts from 1, or Python indices.
+        subset: the frames to keep: text such as "1-12,20,top.png", which counts from 1, or a list of
+            indices from 0, of names or of booleans.
         skip: the frames to leave out, in the same form.
         dark: a frame taken with every light off.
         white: a folder or stack with one shot of a white card under each light.
@@ -43,16 +46,13 @@ class CaptureOptions:
     white: str | Path | None = None
 
     def __post_init__(self) -> None:
-        for name, kind in (("slants", float), ("tilts", float), ("subset", int), ("skip", int)):
-            values = getattr(self, name)
-            if values is not None and not (kind is int and isinstance(values, str)):
+        for name, plain in _PLAIN_FORMS.items():  # so that options can be hashed and compared
+            if (value := getattr(self, name)) is not None:
                 try:
-                    object.__setattr__(self, name, tuple(map(kind, values)))  # so that options can be hashed
+                    object.__setattr__(self, name, plain(value))
                 except (TypeError, ValueError):
-                    raise InputError(f"{name}: expected a list of numbers, not {values!r}") from None
-        for name in ("lights", "positions", "intensities", "mask", "dark", "white"):
-            if getattr(self, name) is not None:
-                object.__setattr__(self, name, Path(getattr(self, name)))
+                    shown = " ".join(repr(value).split())[:60]
+                    raise InputError(f"{name}: expected {_EXPECTED[plain]}, not {shown}") from None
         if (self.slants is None) != (self.tilts is None):
             raise InputError("slants and tilts go together: give both")
         given = [name for name in ("lights", "slants", "positions") if getattr(self, name) is not None]
@@ -65,3 +65,32 @@ class CaptureOptions:
     def gives_lights(self) -> bool:
         """Whether captures need no light file of their own."""
         return bool(self.lights or self.slants or self.positions)
+
+    @property
+    def paths(self) -> dict[str, Path]:
+        """The files and folders that are given, by option."""
+        return {name: value for name, value in vars(self).items() if isinstance(value, Path)}
+
+
+def _angles(values: Any) -> tuple[float, ...]:
+    return (float(values),) if isinstance(values, str | Real) else tuple(map(float, values))
+
+
+def _choice(values: Any) -> str | tuple[int, ...]:
+    if isinstance(values, str):
+        return values
+    values = values.tolist() if hasattr(values, "tolist") else list(values)
+    if values and all(isinstance(value, bool) for value in values):
+        return tuple(index for index, chosen in enumerate(values) if chosen)
+    if values and all(isinstance(value, str) for value in values):
+        return ",".join(values)
+    return tuple(map(int, values))
+
+
+_PLAIN_FORMS: dict[str, Callable[[Any], Any]] = {
+    **dict.fromkeys(("lights", "positions", "intensities", "mask", "dark", "white"), Path),
+    **dict.fromkeys(("slants", "tilts"), _angles),
+    **dict.fromkeys(("subset", "skip"), _choice),
+    "curve": str,
+}
+_EXPECTED: dict[object, str] = {Path: "a path", _angles: "a list of numbers", _choice: "a list of frames"}

@@ -59,10 +59,13 @@ def pair_with_folder(rows: LightRows, folder: Folder, origin: Path | None) -> Pa
             f"; no image is called {_base(rows.names[0])!r}, as on {rows.places[0]}" if rows.names else ""
         )
         listed = f" ({some(frames)})" if frames else ""
+        uncounted = f", not counting {some(folder.passed_over)}" if folder.passed_over else ""
         raise InputError(
             f"{rows.source}: has {count} lights, but {folder.path} has {len(frames)} images"
-            f"{listed}{unmatched}"
+            f"{listed}{uncounted}{unmatched}"
         )
+    # Had these been the frames, the count would fit too.
+    strays += [name for group in series(folder.passed_over) if len(group) == count for name in group]
     return _paired(rows, [Frame(folder.path / name) for name in frames], strays)
 
 

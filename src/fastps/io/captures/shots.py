@@ -1,8 +1,9 @@
 """Where a set of shots is: in a folder, in a folder below it, or in one file."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from itertools import chain
 from pathlib import Path
 
 from fastps.errors import InputError
@@ -70,10 +71,11 @@ class Shots:
         below = [name for name in self.home.subfolders if list_folder(self.home.path / name).has_frames]
         if below:
             return InputError(f"{self.path}: has frames in {some(below)}; give one of those folders")
-        return InputError(f"{self.path}: has {len(self.images.frames)} images; at least 3 are needed")
+        found = f"only {some(self.images.frames)}" if self.images.frames else "no frames"
+        return InputError(f"{self.path}: has {found}; a capture needs at least 3")
 
 
-def locate_shots(path: Path, pattern: str | None = None, *, but: Iterable[str | Path | None] = ()) -> Shots:
+def locate_shots(path: Path, pattern: str | None = None, *, but: Collection[Path] = ()) -> Shots:
     """The shots at a path. A `pattern` such as "raw/*.dng" tells which files of a folder they are.
 
     The files in `but`, such as a mask that the user named, are never among them.
@@ -82,21 +84,20 @@ def locate_shots(path: Path, pattern: str | None = None, *, but: Iterable[str | 
         if not path.exists():
             raise InputError(f"{path}: no such folder or file")
         if not fold(path.name).endswith(STACK_SUFFIXES):
-            raise InputError(f"{path}: a capture is a folder, a multi-page TIFF or an .npy stack")
+            raise InputError(f"{path}: is no multi-page TIFF or .npy stack; give the folder with the frames")
         home = list_folder(path.parent)
-        return Shots(path, home, home, home, path, shared=len(home.frames) > 1)
+        others = (name for name in chain(home.frames, home.possible_stacks()) if name != path.name)
+        return Shots(path, home, home, home, path, shared=any(others))
 
-    home = list_folder(path)
+    home = list_folder(path).without(but)
     below, _, wanted = (pattern or "").replace("\\", "/").rpartition("/")
     folder = list_folder(path / below) if below else home.frames_folder()
-    named = [Path(file) for file in but if file and Path(file).name in folder.images]
-    others = {file.name for file in named if file.parent.resolve() == folder.path.resolve()}
-    images = replace(folder, images=tuple(n for n in folder.images if n not in others)) if others else folder
+    images = folder.without(but)
     if wanted:
         images = replace(folder, images=tuple(n for n in images.images if fnmatchcase(fold(n), fold(wanted))))
         if not images.images:
             raise InputError(f"{folder.path}: no image matches {wanted!r}")
-    stacks = [] if images.has_frames or home.file(NAMES_FILE) else images.possible_stacks
+    stacks = [] if images.has_frames or home.file(NAMES_FILE) else list(images.possible_stacks())
     stack = folder.path / stacks[0] if len(stacks) == 1 else None
     shared = bool(wanted) and len(images.frames) < len(folder.frames)
     return Shots(path, home, folder, images, stack, shared, narrowed=bool(wanted))

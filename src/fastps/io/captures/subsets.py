@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from fastps.errors import InputError
-from fastps.io.captures.names import fold, stem
+from fastps.io.captures.names import fold, stem, varying_parts
 
 Choice = str | Sequence[int] | None
 
@@ -28,6 +28,9 @@ def _indices(choice: str | Sequence[int], names: Sequence[str], source: str) -> 
         item = fold(item.strip())
         if span := re.fullmatch(r"(\d{1,9})(?:\s*-\s*(\d{1,9}))?", item):
             first, last = int(span[1]), int(span[2] or span[1])
+            if re.match(r"0\d", item):  # nobody pads a place in a list
+                indices += _numbered(names, first, last, f"{source} has {item}")
+                continue
             if not 1 <= first <= last <= len(names):
                 raise InputError(f"{source} has {item}, but the frames count from 1 to {len(names)}")
             indices += range(first - 1, last)
@@ -41,3 +44,12 @@ def _indices(choice: str | Sequence[int], names: Sequence[str], source: str) -> 
                 raise InputError(f"{source} has {item!r}, but no frame has that name")
             indices += named
     return indices
+
+
+def _numbered(names: Sequence[str], first: int, last: int, source: str) -> list[int]:
+    """The frames with these numbers in their names."""
+    parts = varying_parts(names)
+    numbered = {index: part[0] for index, part in enumerate(parts) if part and isinstance(part[0], int)}
+    if not (found := [index for index, number in numbered.items() if first <= number <= last]):
+        raise InputError(f"{source}, but no frame has that number")
+    return found

@@ -17,9 +17,7 @@ from fastps.io.captures.options import CaptureOptions
 from fastps.io.captures.pairing import Frame
 from fastps.io.captures.shots import locate_shots
 from fastps.io.captures.subsets import chosen_frames
-from fastps.io.lights.files import (
-    LightRows,
-)
+from fastps.io.lights.files import LightRows
 
 if TYPE_CHECKING:
     import numpy as np
@@ -100,7 +98,7 @@ def survey_capture(path: str | Path, options: CaptureOptions | None = None) -> C
         InputError: naming the file and line, if anything is missing, ambiguous or inconsistent.
     """
     path, options = Path(path), options or CaptureOptions()
-    shots = locate_shots(path, options.frames, but=(options.mask, options.dark))
+    shots = locate_shots(path, options.frames, but=options.paths.values())
     lights = find_lights(shots, options)
     rows, paired = lights.rows, list(lights.pairing.frames.items())
     chosen = chosen_frames([frame.name for _, frame in paired], options.subset, options.skip, str(path))
@@ -114,6 +112,9 @@ def survey_capture(path: str | Path, options: CaptureOptions | None = None) -> C
     white = _white_frames(Path(options.white), rows, kept) if options.white else ()
 
     notes = list(lights.notes)
+    if options.skip is not None and len(kept) < len(paired):
+        skipped = [paired[index][1].name for index in sorted(set(range(len(paired))).difference(chosen))]
+        notes.append(f"skipping {some(skipped)}")
     if dark and not options.dark:
         notes.append(f"subtracting {dark.name} as the dark frame")
     if not dark and (unused := companions.unused_darks()):

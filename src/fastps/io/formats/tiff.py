@@ -29,7 +29,9 @@ def open_file(file: BinaryIO, path: Path, stack: int | None) -> Opened:
     if model not in (*_GREY, PHOTOMETRIC.RGB, PHOTOMETRIC.PALETTE) and not decodes_to_rgb:
         raise InputError(f"{path}: the image is {PHOTOMETRIC(model).name}; save it as RGB or grey")
     # Given an array of three or four grey frames, tifffile writes them as the planes of one page.
-    planes = len(pages) == 1 and first.axes == "SYX" and first.samplesperpixel == stack
+    # Three planes may as well be a colour frame; four from tifffile are hardly ever one with alpha.
+    no_colours = first.samplesperpixel > (3 if first.is_shaped else 4)
+    planes = len(pages) == 1 and first.axes == "SYX" and (first.samplesperpixel == stack or no_colours)
     if first.samplesperpixel > 4 and not planes:
         raise InputError(f"{path}: pixels of shape {first.shape} are neither grey nor RGB")
     palette = model == PHOTOMETRIC.PALETTE and first.colormap is not None

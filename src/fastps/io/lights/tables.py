@@ -226,9 +226,10 @@ def _aligned(header: list[str], rows: dict[int, list[str]], width: int, path: Pa
     if len(header) == width:
         return header
     known = [meaning for meaning in header if meaning not in ("", "frame")]
-    if len(known) == width:  # the other columns are empty
-        return known
     firsts = [row[0] for row in rows.values()]
+    only_numbers = any(all(map(_NUMBER.fullmatch, row)) for row in rows.values())
+    if len(known) == width and only_numbers and "frame" not in header:  # the other columns are empty
+        return known
     counts = all(_is_count([cell]) for cell in firsts) and len(set(firsts)) == len(firsts)
     if len(header) == width - 1 and (counts or not any(map(_NUMBER.fullmatch, firsts))):
         return ["frame" if counts else "", *header]

@@ -70,7 +70,7 @@ def calibrate(
         raise InputError("give the ball as a mask or as a circle, not both")
     if focal_length is not None and not 5 <= focal_length < math.inf:
         raise InputError(f"focal length: {focal_length} is not 5 millimetres or more")
-    given_curve = parse_curve(curve) if curve else None
+    given_curve = parse_curve(str(curve)) if curve else None
     mask = Path(mask) if isinstance(mask, str | os.PathLike) else mask
     if isinstance(shots, str | os.PathLike):
         source = shots_in_files(Path(shots), frames, given_curve, mask if isinstance(mask, Path) else None)

@@ -46,7 +46,7 @@ def shots_in_array(value: Any, curve: Curve | None) -> BallShots:
 
 
 def shots_in_files(path: Path, pattern: str | None, curve: Curve | None, mask: Path | None) -> BallShots:
-    shots = locate_shots(path, pattern, but=[mask])
+    shots = locate_shots(path, pattern, but=[mask] if mask else [])
     left_out: list[str] = []
     if shots.stack:
         pages = read_header(shots.stack).pages
