@@ -143,3 +143,10 @@ def test_a_capture_that_stopped_after_its_first_frames_is_listed_to_fail(lab):
     lab.text("rig.txt", lab.rows())
     assert found(lab) == ["stopped", "whole"]
     lab.refuses("has 12 lights, but .*stopped has 2 images", "stopped")
+
+
+def test_given_lights_serve_the_subjects_below_the_shots_that_they_came_from(lab):
+    lights = lab.lp("lights.lp", lab.frames("{}.png", range(3)))
+    lab.frames("coin/{}.png", range(3))
+    assert found(lab) == ["."]
+    assert found(lab, lights=lights) == [".", "coin"]

@@ -255,3 +255,9 @@ def test_options_take_plain_python_values(lab):
     np.testing.assert_allclose(capture.lights[:, 2], 0.5)
     assert str(capture.stored_curve) == "gamma 2.2"
     lab.refuses("lights: expected a path", lights=lab.lights)
+
+
+def test_positions_that_are_read_as_directions_are_pointed_out(lab):
+    lab.frames("c/{}.png")
+    np.savetxt(lab.root / "c/leds.txt", 200 * lab.lights)
+    assert "give leds.txt with --positions" in lab.load().notes[0]

@@ -57,7 +57,8 @@ def _walk(
         if child == frames.path or (found and is_side_folder(name)):
             continue
         # Frames that sit below a capture's own, with no lights, are its rejects or copies.
-        copies = bool(found) and (is_likely_side_folder(name) or (folder.has_frames and folder.has_lights))
+        complete = folder.has_frames and folder.has_lights and not options.gives_lights
+        copies = bool(found) and (is_likely_side_folder(name) or complete)
         target = child.resolve() if child.is_symlink() else real / name
         yield from _walk(child, target, options, visited, needs_lights=copies, under_rig=has_rig)
 

@@ -50,10 +50,17 @@ def find_lights(shots: Shots, options: CaptureOptions) -> FoundLights:
         notes.append(f"{rows.source} names other images; its {rows.names[row]} is taken as {frame.name}")
     if rig_folder and rig_folder[0] not in shots.folders:
         notes.append(f"using the lights in {rows.source}")
-    if rig_folder and not rows.near and (positions := rig_folder[0].position_files):
-        notes.append(f"the lights count as distant; to use {positions[0].name}, give it with --positions")
+    if rig_folder and not rows.near and (positions := _unused_positions(rows, rig_folder[0])):
+        notes.append(f"the lights count as distant; for near ones, give {positions.name} with --positions")
     read = [*([] if options.slants else candidates), intensities, listing]
     return FoundLights(rows, pairing, intensities, [Path(each.source) for each in read if each], notes)
+
+
+def _unused_positions(rows: LightRows, folder: Folder) -> Path | None:
+    """A file of positions beside the directions, or their own if it is a table of lengths on a bench."""
+    file = Path(rows.source)
+    long = file.suffix.lower() != ".lp" and all(math.hypot(*row) > 10 for row in rows.vectors)
+    return next(iter(folder.position_files), file if long else None)
 
 
 def _refuse_another_rig(rows: LightRows, pairing: Pairing, shots: Shots) -> None:
