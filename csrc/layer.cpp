@@ -13,7 +13,7 @@ constexpr int kWidth = kLanes<float>;
 constexpr int kRows =
     kWidth == 16 ? 8 : 4;          // pixels in a group; at three vectors each they fill the registers
 constexpr int kChunk = 8 * kRows;  // pixels that use a block of weights while it is in the cache
-constexpr int kMaxWords = 1024;    // in a source
+constexpr int kMaxWords = 1024;    // in a source that is padded
 constexpr float kPadding[kMaxWords] = {};
 
 struct Source {
@@ -33,7 +33,7 @@ struct Layer {
   int64_t size, padded_outputs, outputs;
   bool rectify;
   int64_t source_width = 0;
-  Source sources[3] = {};
+  Source sources[4] = {};
   int source_count = 0;
 
   Layer(const Tensor& weights, const Tensor& bias, int64_t outputs, bool rectify)
@@ -47,7 +47,7 @@ struct Layer {
   // Adds a source, and returns its words a pixel.
   int64_t read(const T* source, int64_t channels) {
     const int64_t count = channels * sizeof(T) / sizeof(float);
-    require(count <= kMaxWords, "a layer's source has too many channels");
+    require(size < 3 || count <= kMaxWords, "a layer's source has too many channels");
     sources[source_count++] = {reinterpret_cast<const float*>(source), count};
     return count;
   }
@@ -136,7 +136,7 @@ struct Geometry {
   int64_t size, step;
   int halved;  // whether the addend has half the resolution
 
-  // Places past `count` read nothing but padding, and the first place's addend.
+  // Places past `count` repeat the first.
   void locate(int64_t first, int count, Places& places, const T** addends) const {
     const int64_t height = out.shape[1], width = out.shape[2], margin = step == 1 ? size / 2 : 0;
     constexpr uint32_t kTop = 0007, kBottom = 0700, kLeft = 0111, kRight = 0444;  // taps of a 3 x 3 window
@@ -155,15 +155,17 @@ struct Geometry {
       }
       if (++y == height) y = 0, ++image;
     }
-    for (int i = count; i < kChunk; ++i) places.pixel[i] = places.taps[i] = 0, addends[i] = addends[0];
+    for (int i = count; i < kChunk; ++i)
+      places.pixel[i] = places.pixel[0], places.taps[i] = places.taps[0], addends[i] = addends[0];
   }
 };
 
 // out and the sources are contiguous (B, H, W, C); weights (size, size, words, outputs rounded up to 16). If
 // a hidden layer is given, it reads the sources and is rectified, and the other is pointwise.
 void apply_layer(const Tensor& out, const Tensor& first, const Tensor& second, const Tensor& third,
-                 const Tensor& hidden_weights, const Tensor& hidden_bias, const Tensor& weights,
-                 const Tensor& bias, const Tensor& addend, bool halved, int64_t step, bool rectify) {
+                 const Tensor& fourth, const Tensor& hidden_weights, const Tensor& hidden_bias,
+                 const Tensor& weights, const Tensor& bias, const Tensor& addend, bool halved, int64_t step,
+                 bool rectify) {
   const auto run = [&]<class T>() {
     const Tensor& front_weights = hidden_weights ? hidden_weights : weights;
     const Layer<T> last(weights, bias, out.shape[3], rectify);
@@ -171,7 +173,7 @@ void apply_layer(const Tensor& out, const Tensor& first, const Tensor& second, c
         hidden_weights ? Layer<T>(hidden_weights, hidden_bias, hidden_weights.shape[3], true) : last;
     front.source_width = first.shape[2];
     int64_t words = 0;
-    for (const Tensor* source : {&first, &second, &third}) {
+    for (const Tensor* source : {&first, &second, &third, &fourth}) {
       if (!*source) continue;
       require(std::equal(first.shape, first.shape + 3, source->shape), "a layer's sources differ in size");
       words += front.read(source->data<T>(), source->shape[3]);
@@ -200,7 +202,7 @@ void apply_layer(const Tensor& out, const Tensor& first, const Tensor& second, c
           front.run(places, addends, target, count);
           continue;
         }
-        for (int i = 0; i < kChunk; ++i) in_order.pixel[i] = i, in_order.taps[i] = i < count;
+        for (int i = 0; i < kChunk; ++i) in_order.pixel[i] = i < count ? i : 0, in_order.taps[i] = 1;
         front.run(places, nullptr, hidden.data(), count);
         back.run(in_order, addends, target, count);
       }

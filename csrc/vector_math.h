@@ -17,6 +17,17 @@ FASTPS_INLINE Vec<float> root(Vec<float> v) {
 
 FASTPS_INLINE float root(float value) { return __builtin_sqrtf(value); }
 
+// The natural logarithm of positive, normal numbers, to float32's precision.
+FASTPS_INLINE Vec<float> logarithm(Vec<float> v) {
+  constexpr int kRootOfHalf = 0x3f3504f3;
+  const Ints<float> exponent = ((Ints<float>)v - kRootOfHalf) >> 23;
+  const auto mantissa = (Vec<float>)((Ints<float>)v - (exponent << 23));
+  // log(m) = 2 atanh(s), and within a factor of root 2 from one, s is at most 0.18.
+  const Vec<float> s = (mantissa - 1) / (mantissa + 1), q = s * s;
+  return 0.69314718f * __builtin_convertvector(exponent, Vec<float>) +
+         s * (2 + q * (2.f / 3 + q * (2.f / 5 + q * (2.f / 7))));
+}
+
 // 1 / v to 14 bits or better, which is enough for a weight.
 FASTPS_INLINE Vec<float> rough_inverse(Vec<float> v) {
 #ifdef __AVX512F__

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from fastps.stereo import pooling
 from fastps.stereo.networks.layer import Layer, Mlp
 from fastps.stereo.networks.observations import observe, summarize
+from fastps.stereo.networks.rows import Logarithm, as_rows
 from fastps.stereo.pooling import reference
 from fastps.stereo.precision import fastest_precision
 
@@ -95,6 +96,7 @@ def test_observing(instruction_set, channels, lights, pixels, near):
         ([16], 64, 1, (2, 3, 7)),
         ([8, 4, 6], 80, 3, (2, 6, 14)),
         ([10], 17, 3, None),
+        ([2, 1100, 4, 2], 3, 1, None),
         ([12, 4], 32, 2, None),
     ],
 )
@@ -123,3 +125,12 @@ def test_two_layers_at_once(instruction_set, reduced, hidden, outputs):
     torch.testing.assert_close(
         found.float(), mlp(*sources, add=addend), atol=0.06 if reduced else 1e-5, rtol=0
     )
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("curve", [None, Logarithm(0.6, 0.03, -1)])
+@pytest.mark.parametrize("shape", [(2, 3, 1), (2, 37, 150)])
+def test_planes_become_rows(instruction_set, dtype, curve, shape):
+    planes = (4 * torch.randn(shape)).exp()
+    found = as_rows(planes, dtype, curve)
+    torch.testing.assert_close(found, as_rows(planes.requires_grad_(), dtype, curve))

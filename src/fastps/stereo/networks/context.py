@@ -71,7 +71,7 @@ class ContextNet(nn.Module):
             assert isinstance(residual_pass, ResidualPass)
             normals, state, codes = residual_pass.survey(seen, lights, normals, state, share)
             overall = share @ state
-            exposure = ((seen.grey.log1p() * share).sum(2, keepdim=True) + 0.01).log()
+            exposure = (((seen.grey + 1).log() * share).sum(2, keepdim=True) + 0.01).log()
             evidence = [4 * codes, 2 * exposure]
             light_state, step = judge(light_state, evidence, central, log_gains.detach(), overall)
             log_gains = log_gains + step

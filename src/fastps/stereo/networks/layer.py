@@ -10,6 +10,7 @@ from fastps.ops.native import kernels
 from fastps.stereo.precision import is_cpu_inference
 
 _OUTPUT_BLOCK = 16
+_MOST_SOURCES = 4
 
 
 class Layer(nn.Module):
@@ -75,7 +76,7 @@ class Layer(nn.Module):
         if add is not None:
             add = _as_image(add.to(dtype).contiguous())
             add = add if is_halved else add.expand_as(result)
-        absent = [None] * (3 - len(images))
+        absent = [None] * (_MOST_SOURCES - len(images))
         layers = *(hidden._pack(dtype) if hidden else (None, None)), *self._pack(dtype)
         kernels.apply_layer(result, *images, *absent, *layers, add, is_halved, self.stride, self.relu)
         return result if sources[0].ndim == 4 else result[:, 0]

@@ -15,8 +15,9 @@ from fastps.ops import observation_maps
 from fastps.stereo.networks.context import CODE, Context, ContextNet
 from fastps.stereo.networks.layer import Layer, Mlp
 from fastps.stereo.networks.mosaic import MosaicNet, MosaicOutput, by_pixel
-from fastps.stereo.networks.observations import TRAITS, Observations, as_vectors, observe
+from fastps.stereo.networks.observations import TRAITS, as_vectors, observe
 from fastps.stereo.networks.pixels import Pixels
+from fastps.stereo.networks.rows import Logarithm, as_rows
 from fastps.vectors import unit
 
 MAP_SIZE = 16
@@ -24,6 +25,7 @@ CELLS = MAP_SIZE**2
 CHANNELS = 3
 LI_WIDTH, NE_WIDTH = 160, 96
 _NOISE = 0.02  # variance of an observation about the smooth map
+_COMPRESSED, _STRETCHED = Logarithm(2, 1, -1.4), Logarithm(0.6, 0.03)  # the grey values' two channels
 
 
 @dataclass(frozen=True)
@@ -40,14 +42,6 @@ def _maps(values: Tensor, lights: Tensor) -> tuple[Tensor, Tensor]:
             values, lights, MAP_SIZE, mode="bilinear", layout="pixels", normalize=False, return_coverage=True
         )
     )
-
-
-def _compress(grey: Tensor) -> Tensor:
-    return 2 * grey.log1p() - 1.4
-
-
-def _channels(seen: Observations) -> list[Tensor]:
-    return [_compress(seen.grey), 0.6 * (seen.grey + 0.03).log(), seen.tint]
 
 
 def _interpolation(lights: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -90,7 +84,8 @@ class CompactMosaicNet(MosaicNet):
         pixels = Pixels(mask, whole=True)
         seen = observe(images.flatten(3), context.brightness, lights)
         _, interpolate, variance = _interpolation(lights)
-        sparse, coverage = _maps(torch.stack(_channels(seen), 2).unflatten(3, mask.shape[1:]), lights)
+        channels = torch.stack([_COMPRESSED(seen.grey), _STRETCHED(seen.grey), seen.tint], 2)
+        sparse, coverage = _maps(channels.unflatten(3, mask.shape[1:]), lights)
         smooth = (sparse.view(len(sparse), -1, CELLS) @ interpolate).view(sparse.shape)
 
         embedded = self.embed(smooth) + self.embed_traits(seen.traits(seen.normals))
@@ -101,7 +96,7 @@ class CompactMosaicNet(MosaicNet):
         return MosaicOutput(normals, dense, coverage, seen.scale * context.level[..., None])
 
     def true_maps(self, values: Tensor, lights: Tensor) -> tuple[Tensor, Tensor]:
-        return _maps(_compress(values.clamp(max=100))[:, :, None], lights)
+        return _maps(_COMPRESSED(values.clamp(max=100))[:, :, None], lights)
 
     def prepare_rig(self, lights: Tensor) -> FoldedRig:
         """For one rig: `lights` is (1, K, 3)."""
@@ -123,15 +118,10 @@ class CompactMosaicNet(MosaicNet):
         pixels, lights = Pixels(mask), rig.lights.expand(len(images), -1, -1)
         seen = observe(pixels.of_planes(images.flatten(3)), context.brightness, lights)
         capture = self._capture_code(rig.variance.expand(len(images), -1, -1), context)
-        count = rig.lights.shape[1]
-        channels = [F.pad(channel, (0, 0, 0, 1)) if count % 2 else channel for channel in _channels(seen)]
-        planes = [plane.to(capture.dtype) for plane in (*channels, seen.traits(seen.normals).mT)]
-        joined = torch.cat(planes, 1)
-        values = joined.new_empty(joined.mT.shape)
-        for target, source in zip(values, joined, strict=True):
-            target.copy_(source.T)  # torch's fast transposition is for matrices only
-        code = self._correct(rig.embed(values, add=capture))
-        return self.ne_net(rig.stem(code, values[..., : count + count % 2]), seen.normals, pixels)
+        channels = (seen.grey, _COMPRESSED), (seen.grey, _STRETCHED), (seen.tint, None)
+        rows = [as_rows(planes, capture.dtype, curve) for planes, curve in channels]
+        code = self._correct(rig.embed(*rows, seen.traits(seen.normals), add=capture))
+        return self.ne_net(rig.stem(code, rows[0]), seen.normals, pixels)
 
     def _capture_code(self, variance: Tensor, context: Context) -> Tensor:
         return self.embed_capture(variance.clamp(min=0).sqrt() - 0.5, context.code)
