@@ -108,3 +108,19 @@ def test_sound_captures_raise_no_alarm(count):
         steep = rng.normal([0, 0, 2], 0.7, 3) + rng.normal(0, 0.02, (20, 20, 3))
         assert suspects(rng.random((count, 20, 20)), lights) == {}
         assert count == 3 or suspects(np.einsum("kn,hwn->khw", lights, steep).clip(0), lights) == {}
+
+
+@pytest.mark.parametrize("count", [4, 12, 48])
+def test_a_small_subject_on_black_is_screened(count):
+    scene = render_card(count)
+    images = np.pad(scene.images[:, :24, :24], ((0, 0), (100, 130), (70, 160), (0, 0)))
+    images += np.random.default_rng(0).normal(0, 0.002, images.shape[:3])[..., None]
+    assert suspects(images, scene.lights) == {}
+    images[1, 100:124, 70:94] = 0
+    assert list(suspects(images, scene.lights)) == [1]
+
+
+def test_a_dead_light_is_found_above_a_black_level():
+    scene = render_card(4)
+    scene.images[1] = 0
+    assert list(suspects(scene.images + 0.45 * scene.images[0].mean(), scene.lights)) == [1]

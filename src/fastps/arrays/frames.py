@@ -127,13 +127,21 @@ class Frames:
 
     def pixels(self, places: Tensor) -> Tensor:
         """The pixels at (2, P) rows and columns of every frame, as (K, C, P) on the CPU."""
-        if self.stored.nbytes <= _SAMPLED_AT_ONCE and self._is_direct():
+        at_once = max(1, _SAMPLED_AT_ONCE * len(self.stored) // self.stored.nbytes)
+        if self._is_direct():
             values = empty(self.scale, (self.count, self.channels, places.shape[1]))
-            kernels.linear_pixels(self.stored, self.scale, self.table, places, values)
+            whole = self.stored, self.scale, values
+            is_whole = at_once >= self.count
+            for stored, scale, out in (
+                [whole] if is_whole else zip(*(x.split(at_once) for x in whole), strict=True)
+            ):
+                kernels.linear_pixels(stored, scale, self.table, places, out)
+                if not is_whole:
+                    self.release()
         else:
             rows, columns = places.to(self.stored.device)
             parts = []
-            for part in _bits(self.stored).split(max(1, _SAMPLED_AT_ONCE // self.stored[0].nbytes)):
+            for part in _bits(self.stored).split(at_once):
                 parts.append(part[:, rows, columns])
                 self.release()
             gathered = torch.cat(parts).view(self.stored.dtype)

@@ -16,6 +16,9 @@ from fastps.stereo.screening.comparison import Comparison, compare
 
 _GLANCE, _LOOK = 128, 1024  # samples; a clean capture is passed on a glance
 _FEWEST_PIXELS = 64
+_SMALL, _SMALLEST = 1 / 8, 1 / 128  # shares of the samples on a subject: too few, and the fewest made up for
+_FAINT = 0.02  # of white; samples that all lie below it may be nothing but background
+_DIM = 0.4  # of the usual frame's level
 _FEWEST_TO_COMPARE = 5  # with four lights, a fit could blame any one frame for a disagreement
 _MOST_NOMINEES = 4
 _PEERS = 14
@@ -28,12 +31,13 @@ _DARK = "is dark: its light may not have fired"
 
 def find_suspects(frames: Frames, mask: Tensor | None, rig: Rig) -> dict[int, str]:
     """The cause for each frame that should be left out."""
-    if not _deserves_a_look(_sample(frames, rig, spread_over(mask, frames.size, _GLANCE)), rig):
+    glance = _sample(frames, rig, spread_over(mask, frames.size, _GLANCE))
+    if not _deserves_a_look(glance, rig):
         return {}
-    places = spread_over(mask, frames.size, _LOOK if len(rig) <= 2 * _PEERS else _LOOK // 2)
+    places, grey = _look(frames, mask, rig)
     if np.count_nonzero(np.diff(places.numpy()).any(0)) + 1 < _FEWEST_PIXELS:
         return {}
-    grey = _sample(frames, rig, places)
+    grey = np.maximum(grey - _black_level(grey), 0)
     usual = np.sort(grey.T)[:, len(grey) * 2 // 3]
     if usual.mean() < 0.5 * np.median(grey.mean(1)) or np.median(usual) == 0 == np.quantile(usual, 0.95):
         return {}  # a mirror, or nearly all black: the frames have too little in common
@@ -43,6 +47,35 @@ def find_suspects(frames: Frames, mask: Tensor | None, rig: Rig) -> dict[int, st
     elif len(rig) == 4 and not causes:
         causes = _odd_one_out(grey, rig)
     return causes
+
+
+def _look(frames: Frames, mask: Tensor | None, rig: Rig) -> tuple[Tensor, np.ndarray]:
+    """Places and their grey values. Of a small subject on a dark ground, they are the subject's."""
+    count = _LOOK if len(rig) <= 2 * _PEERS else _LOOK // 2
+    places = spread_over(mask, frames.size, count)
+    grey = _sample(frames, rig, places)
+    share = _is_lit(grey).mean()
+    if share >= _SMALL and grey.max() >= _FAINT:
+        return places, grey
+    wider = spread_over(mask, frames.size, int(_GLANCE * 2 / max(share if share < _SMALL else 0, _SMALLEST)))
+    seen = _sample(frames, rig, wider)
+    lit = np.flatnonzero(_is_lit(seen))
+    lit = lit[:: len(lit) // count + 1]
+    return (wider[:, lit].contiguous(), seen[:, lit]) if len(lit) >= _FEWEST_PIXELS else (places, grey)
+
+
+def _is_lit(grey: np.ndarray) -> np.ndarray:
+    """Which samples are usually not far darker than the brightest few."""
+    usual = np.sort(grey.T)[:, len(grey) * 2 // 3]
+    return usual > 0.1 * np.partition(usual, -3)[-3]
+
+
+def _black_level(grey: np.ndarray) -> float:
+    """The level of a dim frame that shows nothing where the others show something. Otherwise zero."""
+    means, contrasts, usual = grey.mean(1), grey.std(1), len(grey) * 2 // 3
+    k = means.argmin()
+    is_blank = means[k] < _DIM * np.sort(means)[usual] and contrasts[k] < 0.1 * np.sort(contrasts)[usual]
+    return float(means[k]) if is_blank else 0.0
 
 
 def _sample(frames: Frames, rig: Rig, places: Tensor) -> np.ndarray:
@@ -56,8 +89,11 @@ def _sample(frames: Frames, rig: Rig, places: Tensor) -> np.ndarray:
 def _deserves_a_look(grey: np.ndarray, rig: Rig) -> bool:
     levels = _levels(grey, rig)
     ranked = sorted(levels.tolist())
-    if ranked[0] < 0.25 * ranked[len(ranked) * 2 // 3] or ranked[-1] > 1.3 * ranked[-2]:
+    if ranked[0] < _DIM * ranked[len(ranked) * 2 // 3] or ranked[-1] > 1.3 * ranked[-2]:
         return True
+    totals = np.add.reduce(grey, 0)
+    if (brightest := totals.max()) < _FAINT * len(grey) or totals.sum() < _SMALL * brightest * len(totals):
+        return True  # the glance may have missed a small subject
     if len(rig) < _FEWEST_TO_COMPARE:
         return ranked[1] > 1.3 * ranked[0]
     return bool(_nominate(grey, rig, levels, []))
