@@ -28,6 +28,15 @@ FASTPS_INLINE Vec<float> logarithm(Vec<float> v) {
          s * (2 + q * (2.f / 3 + q * (2.f / 5 + q * (2.f / 7))));
 }
 
+// e to the power of numbers between -87 and 87, to float32's precision.
+FASTPS_INLINE Vec<float> exponential(Vec<float> v) {
+  const auto power = __builtin_convertvector(v * 1.44269504f + 127.5f, Ints<float>);  // rounded, and biased
+  const auto whole = __builtin_convertvector(power - 127, Vec<float>);
+  const Vec<float> r = v - whole * 0.693359375f + whole * 2.12194440e-4f;  // log(2) in two parts
+  const Vec<float> tail = 1.f / 24 + r * (1.f / 120 + r * (1.f / 720));
+  return (1 + r * (1 + r * (0.5f + r * (1.f / 6 + r * tail)))) * (Vec<float>)(power << 23);
+}
+
 // 1 / v to 14 bits or better, which is enough for a weight.
 FASTPS_INLINE Vec<float> rough_inverse(Vec<float> v) {
 #ifdef __AVX512F__

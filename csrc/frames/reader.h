@@ -126,12 +126,13 @@ class FrameReader {
       } else if (rest >= kWidth && planar) {
         for (int c = 0; c < C; ++c) v[c] = linear(source + c * channel_step);
       } else {
-        for (int c = 0; c < C; ++c) {
-          T lanes[kWidth] = {};
-          for (int i = 0; i < std::min<int64_t>(rest, kWidth); ++i)
-            lanes[i] = source[i * pixel_step + c * channel_step];
-          v[c] = linear(lanes);
-        }
+        T lanes[C][kWidth] = {};
+        const auto collect = [&](int count) FASTPS_LAMBDA {
+          for (int c = 0; c < C; ++c)
+            for (int i = 0; i < count; ++i) lanes[c][i] = source[i * pixel_step + c * channel_step];
+        };
+        rest >= kWidth ? collect(kWidth) : collect(rest);  // a known count is collected in registers
+        for (int c = 0; c < C; ++c) v[c] = linear(lanes[c]);
       }
       for (int c = 0; c < C; ++c) {
         const Floats scaled = v[c] * scale[c];

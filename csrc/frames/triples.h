@@ -1,6 +1,7 @@
 // Between pixels of three values (rgbrgb...) and one vector a channel, in two shuffles a vector.
 #pragma once
 
+#include <algorithm>
 #include <utility>
 
 #include "../simd.h"
@@ -36,5 +37,11 @@ constexpr int place_in_channels(int vector, int lane) {
 
 FASTPS_INLINE void deinterleave(Floats (&v)[3]) { rearrange<place_in_pixels>(v); }
 FASTPS_INLINE void interleave(Floats (&v)[3]) { rearrange<place_in_channels>(v); }
+
+// Interleaves three channels, and stores their first min(count, kWidth) pixels.
+FASTPS_INLINE void store_pixels(float* target, Floats (&v)[3], int64_t count) {
+  interleave(v);
+  for (int c = 0; c < 3; ++c) store(target + c * kWidth, v[c], std::max<int64_t>(3 * count - c * kWidth, 0));
+}
 
 }  // namespace fastps::FASTPS_ISA

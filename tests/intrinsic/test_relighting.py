@@ -3,6 +3,7 @@ import pytest
 import torch
 
 import fastps
+from fastps.intrinsic import relighting
 
 NORMALS = np.array([[[0, 0, 1], [1, 0, 0], [0, 1, 0], [0, -1, 0], [0, 0, 0]]], np.float32)
 ALBEDO = np.full((1, 5, 3), [0.2, 0.4, 0.8], np.float32)
@@ -30,6 +31,18 @@ def test_a_sky_lights_what_faces_up_and_lights_add():
     sky[:16] = 1
     np.testing.assert_allclose(shading(environment=sky)[:, 0], [0.5, 0.5, 1, 0, 0], atol=0.01)
     np.testing.assert_allclose(shading(environment=sky, direction=(1, 0, 0))[:2, 0], [0.5, 1.5], atol=0.01)
+
+
+@pytest.mark.parametrize(("channels", "dtype"), [((3,), np.float64), ((), np.uint8), ((3,), np.int16)])
+def test_the_kernel_renders_what_pytorch_does(instruction_set, monkeypatch, channels, dtype):
+    rng = np.random.default_rng(0)
+    normals = rng.normal(0, 0.6, (13, 62, 3))[:, ::2]
+    normals[0, :3] = [0, 0, 0], [np.nan, 0, 1], [0, np.inf, 0]
+    albedo = rng.integers(-20, 200, (13, 31, *channels)).astype(dtype)
+    lights = {"direction": (1, 2, 3), "sh": rng.normal(0, 1, 27), "ambient": 0.1}
+    found = fastps.relight(normals, albedo, **lights)
+    monkeypatch.setattr(relighting, "_render", relighting.reference)
+    np.testing.assert_allclose(found, fastps.relight(normals, albedo, **lights), atol=1e-6 * found.max())
 
 
 def test_tensors_give_a_tensor():

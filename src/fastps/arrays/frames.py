@@ -148,7 +148,7 @@ class Frames:
             values = self._linear(self._readable(gathered, torch.device("cpu")).transpose(1, 2))
         if self.dark is None and self.field is None:
             return values
-        dark = self.dark and self.dark.pixels(places) * self.full_scale
+        dark = self.dark.pixels(places) * self.full_scale if self.dark else None
         return self._corrected(values, dark, *places)
 
     def _with(self, **changes: Any) -> "Frames":
@@ -227,6 +227,9 @@ def share(array: np.ndarray | Tensor) -> Tensor:
     if array.dtype == np.longdouble:
         array = array.astype(np.float64)
     if not array.dtype.isnative or any(stride < 0 or stride % array.itemsize for stride in array.strides):
-        array = np.array(array, dtype=array.dtype.newbyteorder("="), order="C")
+        # NumPy is slow where its inner loop is three channels, as in BGR read backwards; planes are quicker.
+        axis = -3 if array.ndim >= 3 and array.shape[-1] == 3 and min(array.strides[-2:]) < 0 else -1
+        copy = np.array(np.moveaxis(array, -1, axis), dtype=array.dtype.newbyteorder("="), order="C")
+        array = np.moveaxis(copy, axis, -1)
     # from_numpy is quicker, but warns of a read-only array.
     return torch.from_numpy(array) if array.flags.writeable else torch.from_dlpack(array)

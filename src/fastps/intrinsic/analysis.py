@@ -74,18 +74,24 @@ class Analysis:
             return
         within = slice(top - self._rows.start, bottom - self._rows.start)
         photo, inside = self._read(within)
+        maps = [each[top - rows.start : bottom - rows.start, self._columns] for each in maps]
+        if self._upsample and _has_kernel(photo):
+            self._upsample.draw(within, photo, inside, maps)
+            return
         photo = photo.expand(1, 3, -1, -1)[0]
         values = self._upsample(within, photo) if self._upsample else self._estimate[:, within].clone()
         shading = values[:3].clamp_(-80, 80).exp_()
         values[5] += 1e-6  # no normal inside the mask may vanish
         for output, result in zip(maps, (photo / shading, shading, unit(values[None, 3:])[0]), strict=True):
             result = result if inside is None else result.mul_(inside[0])
-            output[top - rows.start : bottom - rows.start, self._columns] = result.permute(1, 2, 0)
+            output.copy_(result.permute(1, 2, 0))
 
     def _read(self, within: slice) -> tuple[Tensor, Tensor | None]:
         """Rows of the window, as (1, C, r, w) linear light and a (1, 1, r, w) float mask."""
         rows = slice(self._rows.start + within.start, self._rows.start + within.stop)
-        inside = None if self.mask is None else self.mask[rows, self._columns].float()[None, None]
+        inside = (
+            None if self.mask is None else self.mask[rows, self._columns].float().contiguous()[None, None]
+        )
         return self._photo.region(rows, self._columns).clamp_(min=0), inside
 
     def _working_level(self, height: int, width: int) -> Level:
@@ -111,6 +117,10 @@ def sh_shading_of(normals: Tensor, rows: slice, height: int, global_sh: Tensor, 
     near, weights = rows_near(local_sh, height, rows)
     strip = planar(normals)
     return sh_shade(strip, global_sh[None], (weights @ near)[None]).mul_(present(strip))
+
+
+def _has_kernel(photo: Tensor) -> bool:
+    return photo.is_cpu
 
 
 def _window(mask: Tensor | None, size: tuple[int, int]) -> tuple[slice, slice]:

@@ -8,10 +8,14 @@ import torch
 from torch import Tensor
 
 from fastps.arrays.arguments import as_array, as_numbers
+from fastps.arrays.frames import Frames, share
 from fastps.devices import choose_device
 from fastps.errors import InputError
-from fastps.intrinsic.arrays import as_linear, channels_last, like, planar, present
-from fastps.ops.sh import project_environment, sh_shade
+from fastps.intrinsic.arrays import as_frame, as_linear, channels_last, like, planar, present
+from fastps.ops.memory import empty
+from fastps.ops.native import kernels
+from fastps.ops.sh import LAMBERT, project_environment, sh_shade
+from fastps.ops.sh.basis import term_weights
 
 
 @torch.no_grad()
@@ -47,25 +51,42 @@ def relight(
         raise InputError(f"ambient: expected zero or more, not {ambient}")
     given = as_array(normals, "normals")
     device = choose_device(given.device if isinstance(given, Tensor) else "cpu")
-    colours = as_linear(albedo, "albedo", device)
-    if tuple(given.shape) != (*colours.shape[2:], 3):
+    colours = as_frame(albedo, "albedo", device)
+    if tuple(given.shape) != (*colours.size, 3):
         raise InputError(
-            f"normals: expected the shape {(*colours.shape[2:], 3)}, as albedo's, not {tuple(given.shape)}"
+            f"normals: expected the shape {(*colours.size, 3)}, as albedo's, not {tuple(given.shape)}"
         )
-    surface = planar(given).nan_to_num_(0, 0, 0)
 
-    light = torch.zeros(3, 9, device=device)
+    light, toward = (torch.zeros(size, dtype=torch.float32, device=device) for size in ((3, 9), 3))
     if sh is not None:
         light += _numbers(sh, "sh", (9, 27)).view(-1, 9).to(light)
     if environment is not None:
         light += project_environment(as_linear(environment, "environment", device)).view(-1, 9) / math.pi
-    shading = sh_shade(surface, light.view(1, 27)).clamp_(min=0)
     if direction is not None:
-        toward = _numbers(direction, "direction", (3,))
-        if not toward.any():
+        vector = _numbers(direction, "direction", (3,))
+        if not vector.any():
             raise InputError("direction: the vector is zero")
-        shading += torch.tensordot((toward / toward.norm()).to(surface), surface[0], 1).clamp_(min=0)
-    return like(normals, channels_last(shading.add_(ambient).mul_(colours).mul_(present(surface))))
+        toward.copy_(vector / vector.norm())
+    render = _render if device.type == "cpu" else reference
+    return like(normals, render(share(given), colours.crop(slice(None)), light, toward, ambient))
+
+
+def reference(normals: Tensor, albedo: Frames, light: Tensor, toward: Tensor, ambient: float) -> Tensor:
+    """In plain PyTorch: the specification, and the path for GPUs."""
+    surface = planar(normals).nan_to_num_(0, 0, 0)
+    shading = sh_shade(surface, light.view(1, 27)).clamp_(min=0)
+    shading += torch.tensordot(toward, surface[0], 1).clamp_(min=0)
+    return channels_last(shading.add_(ambient).mul_(albedo.reference().clamp_(min=0)).mul_(present(surface)))
+
+
+def _render(normals: Tensor, albedo: Frames, light: Tensor, toward: Tensor, ambient: float) -> Tensor:
+    image = empty(light, normals.shape)
+    surface = normals if normals.is_floating_point() else normals.float()
+    weighted = light * light.new_tensor(term_weights(LAMBERT))
+    kernels.relight(
+        image, surface[None], albedo.stored, albedo.scale, albedo.table, weighted, toward, ambient
+    )
+    return image
 
 
 def _numbers(value: Any, name: str, counts: tuple[int, ...]) -> Tensor:

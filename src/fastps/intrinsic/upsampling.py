@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from fastps.intrinsic.network import Level
+from fastps.ops.native import kernels
 
 _STRIP_PIXELS = 1 << 20  # smaller strips make threads meet so often that a busy machine stalls them
 _STRIP_ROWS = 512  # bounds the matrix
@@ -27,13 +28,20 @@ class Upsampler:
 
     def __call__(self, rows: slice, strip: Tensor) -> Tensor:
         """(6, r, W) log shading and unnormalised normals for the photo's (3, r, W) `strip` at `rows`."""
-        near, weights = rows_near(self._fits, self._height, rows)
-        wide = F.interpolate(near, strip.shape[2], mode="linear")
+        wide, weights = self._widened(rows, strip.shape[2])
         offsets, grey_slope, normal_slopes = (weights @ wide).split([6, 1, 3])
         guide = _guide(strip, self._floor)
         offsets[:3].addcmul_(grey_slope, guide)
         offsets[3:].addcmul_(normal_slopes, guide)
         return offsets
+
+    def draw(self, rows: slice, strip: Tensor, inside: Tensor | None, maps: list[Tensor]) -> None:
+        """All that `Analysis.draw` makes of a (1, C, r, W) strip, in one pass on a CPU."""
+        kernels.draw_parts(*maps, strip, inside, *self._widened(rows, strip.shape[3]), self._floor)
+
+    def _widened(self, rows: slice, width: int) -> tuple[Tensor, Tensor]:
+        near, weights = rows_near(self._fits, self._height, rows)
+        return F.interpolate(near, width, mode="linear").contiguous(), weights
 
 
 def strips(height: int, width: int) -> list[slice]:

@@ -29,6 +29,10 @@ class Surface(NamedTuple):
     uncertainty: Tensor | None  # (h, W)
     gains: Tensor | None  # (K,), with the suspects' in their places
 
+    def part(self, rows: slice) -> "Surface":
+        uncertainty = None if self.uncertainty is None else self.uncertainty[rows]
+        return Surface(self.normals[rows], self.albedo[rows], uncertainty, self.gains)
+
 
 def solve_bands(
     jobs: Sequence[Job],
@@ -64,9 +68,7 @@ def solve_bands(
         surfaces = wholes or allocate(rows.stop - rows.start)
         is_part = keep and rows.stop - rows.start < height
         for index, (job, surface) in enumerate(zip(jobs, surfaces, strict=True)):
-            normals, albedo, uncertainty = (
-                each[rows] if is_part and each is not None else each for each in surface[:3]
-            )
+            normals, albedo, uncertainty, _ = surface.part(rows) if is_part else surface
             mask = None if job.mask is None else job.mask[rows]
             given = None if estimate is None else estimate[index, :3]
             band = frames[index].crop(rows)

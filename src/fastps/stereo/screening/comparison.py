@@ -12,7 +12,7 @@ _MOST_FOLDS = 16  # with more lights, a robust fit hardly depends on any one
 _FEWEST_SAMPLES = 16
 _FULL_ERROR = 0.3  # of the albedo; a sample that is off by more counts as one
 _GLOSSY = np.float32(np.cos(np.radians(15)))
-_QUANTILES = np.float32([[0.25], [0.5], [0.85]])
+_QUANTILES = np.array([[0.25], [0.5], [0.85]], np.float32)
 
 
 @dataclass(frozen=True)
@@ -23,9 +23,7 @@ class Comparison:
     counts: np.ndarray  # (K or 1, P) where it is not
     gains: np.ndarray  # (K,) logarithms of how much brighter each frame is than predicted
     sure_gains: np.ndarray  # (K,) the part of that which nearly all samples show, unlike a shadow or a gloss
-    misfits: (
-        np.ndarray
-    )  # (2, K) shares of the samples: about how many the gain does not explain, and in shadow
+    misfits: np.ndarray  # (2, K) shares of the samples: those that the gain does not explain, and in shadow
 
     def own_light(self, k: int) -> tuple[np.ndarray, float]:
         """The direction that explains a frame best, and the misfit that it leaves."""
