@@ -47,7 +47,8 @@ def read_in_a_loop(decode, folder):
 
 
 def with_imagecodecs(path):
-    return (imagecodecs.png_decode if path.suffix == ".png" else imagecodecs.jpeg8_decode)(path.read_bytes())
+    decoders = {".png": imagecodecs.png_decode, ".tif": imagecodecs.tiff_decode}
+    return decoders.get(path.suffix, imagecodecs.jpeg8_decode)(path.read_bytes())
 
 
 def with_pillow(path):
@@ -91,5 +92,6 @@ test_captures = feature_benchmark(
     reading("12 JPEGs of 0.3 MP", 12, 480, 640, ".jpg", np.uint8),
     reading("12 JPEGs of 6 MP", 12, 2000, 3000, ".jpg", np.uint8),
     reading("24 16-bit PNGs of 0.3 MP", 24, 512, 612, ".png", np.uint16),
+    reading("12 16-bit TIFFs of 2 MP", 12, 1201, 1603, ".tif", np.uint16),
     calibrating("12 JPEGs of 6 MP", 12, 2000, 3000, ".jpg", np.uint8),
 )

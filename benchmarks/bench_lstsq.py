@@ -111,6 +111,8 @@ test_lstsq = feature_benchmark(
     case("4 lights, 5 MP grey float32", (4, 2048, 2448), np.float32),
     case("10 lights, 1 MP RGB uint8", (10, 1000, 1000, 3), np.uint8),
     case("96 lights, 0.3 MP RGB uint16", (96, 512, 612, 3), np.uint16),
+    case("3 lights, 1 MP grey float64", (3, 997, 1003), np.float64),
+    case("300 lights, 0.1 MP grey uint8", (300, 301, 333), np.uint8),
     case("4 lights, 128² grey uint8", (4, 128, 128), np.uint8),
     FeatureCase(
         "lstsq",

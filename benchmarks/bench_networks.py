@@ -22,6 +22,28 @@ def reconstruction(method, lights, side, device):
     return partial(fastps.reconstruct, *tiled_scene(lights, side), method=method, device=device), side**2
 
 
+def varied(vary, device, size=(389, 411)):
+    """The default method under 12 lights. `vary` gives keywords; only a mask's pixels count as work."""
+    images, lights = tiled_scene(12, 448)
+    options = {"images": images[:, : size[0], : size[1]], "lights": lights} | vary(size, lights)
+    pixels = options.get("mask", np.ones(size)).sum().item()
+    return partial(fastps.reconstruct, **options, device=device), pixels
+
+
+def ring(inner, size, lights):
+    radius = np.hypot(*(np.indices(size) - min(size) / 2)) / (min(size) / 2)
+    return {"mask": (inner <= radius) & (radius < 1)}
+
+
+VARIATIONS = {
+    "fastps": lambda size, lights: {},
+    "Near lights": lambda size, lights: {"lights": fastps.NearLights(2 * lights, 1 / 1000)},
+    "flat=True": lambda size, lights: {"flat": True},
+    "Masked to a disc": partial(ring, 0),
+    "Masked to a thin ring": partial(ring, 0.95),
+}
+
+
 def thumbnails(together, device, count=16, side=64):
     images, lights = tiled_scene(10, side)
     solve, captures = fastps.Reconstructor(lights, device=device), [images] * count
@@ -77,6 +99,12 @@ def case(method, lights, side, peer_name, peer):
 test_networks = feature_benchmark(
     *(case(method, 10, 1024, "PS-FCN", ps_fcn) for method in ("mosaic", "refine")),
     *(case(method, 96, 512, "CNN-PS", cnn_ps) for method in ("mosaic", "refine")),
+    case("refine", 300, 128, "CNN-PS", cnn_ps),
+    FeatureCase(
+        "reconstruct, refine",
+        "389 x 411, 12 lights",
+        {name: partial(varied, vary) for name, vary in VARIATIONS.items()},
+    ),
     FeatureCase(
         "reconstruct, refine",
         "16 captures of 64², 10 lights",
