@@ -22,7 +22,7 @@ class RenderedCapture:
     normals: np.ndarray  # (H, W, 3), zero outside the mask
 
 
-def demo_capture(size: int = 192, lights: int = 12, seed: int = 21) -> RenderedCapture:
+def demo_capture(size: int = 320, lights: int = 12, seed: int = 21) -> RenderedCapture:
     """One whole generated scene, under a spiral of lights up to 53 degrees off axis."""
     random = Random(seed)
     order = torch.arange(lights) + 0.5
