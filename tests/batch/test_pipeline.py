@@ -10,9 +10,10 @@ import torch
 
 import fastps
 from fastps.batch.captures import Reconstruct
-from fastps.batch.resources import RESERVED_BYTES, parse_size
+from fastps.batch.resources import RESERVED_BYTES
 from fastps.batch.task import Survey
 from fastps.devices import list_devices
+from fastps.io.quantities import parse_size
 
 
 @pytest.fixture

@@ -149,3 +149,16 @@ def test_a_frame_that_disagrees_is_named_on_the_terminal_and_in_the_summary(run,
     assert "left out: 9.png" in run(*command)[1]
     assert json.loads((tmp_path / "summary.jsonl").read_text())["suspect_frames"][0]["name"] == "9.png"
     assert "left out" not in run(*command, "--keep-all-frames")[1]
+
+
+def test_repeated_skips_add_up(run, capture_folder, tmp_path):
+    skips = "--skip", "1", "--skip", "12.png"
+    _, printed, _ = run("reconstruct", capture_folder, "-o", tmp_path, "--method", "lstsq", *skips)
+    assert "skipping 7.png, 12.png" in printed
+
+
+def test_a_result_is_not_replaced_by_an_empty_one(run, capture_folder, tmp_path):
+    command = "reconstruct", capture_folder, "-o", tmp_path, "--method", "lstsq", "--outputs"
+    run(*command, "normals.png,albedo")
+    assert "estimates no uncertainty" in run(*command, "uncertainty")[2]
+    assert run("relight", tmp_path / "pot", "--direction", "0,0,1", "-o", tmp_path / "a.png")[0] == 0

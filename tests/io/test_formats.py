@@ -9,6 +9,7 @@ import tifffile
 from PIL import Image
 
 import fastps
+from fastps.io.captures.discovery import find_captures
 from fastps.io.captures.stacks import read_frames
 from fastps.io.images import open_image, read_image
 
@@ -151,3 +152,41 @@ def test_a_damaged_png_does_not_free_the_array_that_it_was_to_fill(tmp_path, res
     gc.collect()
     remaining = sys.getrefcount(held[0])
     assert remaining == references
+
+
+@pytest.mark.parametrize("white", [255, 4095])
+def test_a_pgm_s_header_may_end_in_either_line_end(tmp_path, white):
+    pixels = np.array([[10, 0, white]])  # the first is a line feed
+    header, body = pnm(5, white, pixels).split(b"%d\n" % white)
+    for end in (b"\r\n", b"\r"):
+        (tmp_path / "a.pgm").write_bytes(header + b"%d" % white + end + body)
+        read = read_image(tmp_path / "a.pgm").pixels[..., 0]
+        np.testing.assert_allclose(read / read.max(), pixels / white, atol=1e-4)
+
+
+def test_a_pgm_with_swapped_bytes_is_refused(tmp_path):
+    (tmp_path / "a.pgm").write_bytes(pnm(5, 4095, np.array([[0, 1365]], np.uint16).byteswap()))
+    with pytest.raises(fastps.InputError, match="bytes may be swapped"):
+        read_image(tmp_path / "a.pgm")
+
+
+def test_four_planes_last_are_frames_unless_one_is_alpha(tmp_path):
+    frames = stack(np.uint8)
+    for index, frame in enumerate(frames):
+        np.save(tmp_path / f"{index}.npy", np.dstack([frame] * 3 + [np.full_like(frame, 255)]))
+    np.testing.assert_array_equal(fastps.load_capture(tmp_path, **RIG).stored_images[..., 0], frames)
+    for index in range(4):
+        np.save(tmp_path / f"{index}.npy", np.dstack(frames))
+    assert find_captures(tmp_path) == [tmp_path / f"{index}.npy" for index in range(4)]
+    np.testing.assert_array_equal(fastps.load_capture(tmp_path / "0.npy", **RIG).stored_images, frames)
+
+
+def test_a_grey_tiff_may_have_a_channel_for_each_light(tmp_path):
+    frames = stack(np.uint16)
+    tifffile.imwrite(tmp_path / "a.tif", np.dstack(frames), photometric="minisblack", planarconfig="contig")
+    np.testing.assert_array_equal(fastps.load_capture(tmp_path / "a.tif", **RIG).stored_images, frames)
+
+
+def test_a_float_capture_s_images_are_finite(tmp_path):
+    np.save(tmp_path / "a.npy", np.tile([np.nan, np.inf, 0.5], (4, 5, 2)))
+    assert fastps.load_capture(tmp_path / "a.npy", memory="1G", **RIG).images.sum() == 20

@@ -153,3 +153,9 @@ def test_only_an_unedited_calibration_is_replaced(run, tmp_path, name):
     assert status == 1
     assert "fastps did not write this file" in err
     assert (tmp_path / "out" / name).read_text() == "mine"
+
+
+def test_a_diameter_is_not_taken_for_the_radius():
+    with pytest.raises(fastps.InputError, match="diameter"):
+        calibrate(render(), circle=(X, Y, 2 * RADIUS))
+    assert calibrate(render()[:4], circle=BALL).found.all()  # whose highlights are as near the centre

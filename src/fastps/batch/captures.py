@@ -44,6 +44,8 @@ class Reconstruct:
             raise InputError(f"method: {self.method!r} is not one of {', '.join(METHODS)}")
         if self.weights and self.method not in LEARNED:
             raise InputError(f"{self.weights}: the method {self.method} takes no weights")
+        if self.writing.files == ("uncertainty.tif",) and self.method != "refine":
+            raise InputError(f"outputs: the method {self.method} estimates no uncertainty")
         absolute: dict[str, Any] = {name: existing(path) for name, path in self.reading.paths.items()}
         pixel_size = self.reading.pixel_size or self.writing.pixel_size
         object.__setattr__(self, "reading", replace(self.reading, pixel_size=pixel_size, **absolute))

@@ -37,7 +37,8 @@ def reconstruct_many(
         redo: compute even the captures whose results are up to date.
         progress: called on the caller's thread, several times a second.
         options: `method`, `weights`, `flat` and `screen`, as for `fastps.reconstruct`; those of
-            `fastps.load_capture`; `outputs`, `convention` and `unit`; and the hardware:
+            `fastps.load_capture`; `outputs`, as in "normals,height", `convention` and `unit`;
+            and the hardware:
             `memory`, in bytes or as "4G", bounds all captures in flight;
             `scratch` is the folder for frames beyond that bound;
             `threads` is the number of cores to keep busy;

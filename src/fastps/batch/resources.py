@@ -1,17 +1,16 @@
 """The hardware that a batch may use. None of it changes a result."""
 
 import os
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from fastps.batch.task import Allowance, Survey
 from fastps.errors import InputError
+from fastps.io.quantities import parse_size
 
 RESERVED_BYTES = 600 * 10**6  # Python, PyTorch and the model
 _DEFAULT_BYTES, _DEFAULT_BYTES_A_LANE = 2 * 10**9, 600 * 10**6
 _MAX_LANES = 8  # more would wait for Python's interpreter lock
-_SIZE = re.compile(r"(\d+\.?\d*|\.\d+) *([KMGT])(I?)B?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -36,8 +35,10 @@ class Resources:
         """From values as users give them."""
         if threads is not None and threads < 1:
             raise InputError(f"threads: expected one or more, not {threads}")
+        if not isinstance(scheduler, str | None):
+            raise InputError("scheduler: expected an address, such as a cluster's .scheduler_address")
         return cls(
-            parse_size(memory) if isinstance(memory, str) else memory,
+            parse_size(memory),
             None if scratch is None else Path(scratch).absolute(),
             threads,
             None if device is None else str(device),
@@ -70,11 +71,3 @@ class Resources:
         if survey.stored_bytes + survey.working_bytes <= self.usable_bytes:
             return Allowance(survey.stored_bytes, survey.working_bytes, None)
         return Allowance(self.usable_bytes, min(survey.working_bytes, self.usable_bytes), self.scratch)
-
-
-def parse_size(text: str) -> int:
-    """Bytes from text such as "500M", "1.5GB" or "8 GiB". A bare number is ambiguous."""
-    if not (match := _SIZE.fullmatch(text.strip())):
-        raise InputError(f"memory: expected a size with its unit, such as 800M or 4G, not {text!r}")
-    number, prefix, binary = match.groups()
-    return int(float(number) * (1024 if binary else 1000) ** ("KMGT".index(prefix.upper()) + 1))

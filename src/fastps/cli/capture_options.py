@@ -25,8 +25,10 @@ Positions = Annotated[Path | None, _option("FILE", "Near lights' positions, in t
 Intensities = Annotated[Path | None, _option("FILE", "Each light's brightness.")]
 Mask = Annotated[Path | None, _option("FILE", "A mask image, instead of each capture's own.")]
 Frames = Annotated[str | None, _option("PATTERN", "Which files are the frames, such as '*.dng'.")]
-Subset = Annotated[str | None, _option("FRAMES", "Use only these, counted from 1 or named: 1-12,20,top.png")]
-Skip = Annotated[str | None, _option("FRAMES", "Leave these out, counted from 1 or named.")]
+Subset = Annotated[
+    list[str] | None, _option("FRAMES", "Use only these, counted from 1 or named: 1-12,20,top.png")
+]
+Skip = Annotated[list[str] | None, _option("FRAMES", "Leave these out, counted from 1 or named.")]
 Dark = Annotated[Path | None, _option("FILE", "A frame with every light off, to subtract.")]
 White = Annotated[Path | None, _option("DIR", "A white card under each light, to even out the lighting.")]
 

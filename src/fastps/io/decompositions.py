@@ -45,13 +45,16 @@ def read_sh(path: Path) -> np.ndarray:
 
 def read_surface(folder: Path) -> tuple[np.ndarray, np.ndarray]:
     """The normals and the reflectance or albedo that `fastps decompose` or `fastps reconstruct` wrote."""
-    colours = [path for name in ("reflectance.tif", "albedo.tif") if (path := folder / name).is_file()]
-    if not colours:
+    shapes, colours = (
+        [path for name in names if (path := folder / name).is_file()]
+        for names in (("normals.tif", "normals.png"), ("reflectance.tif", "albedo.tif"))
+    )
+    if not (shapes and colours):
         raise InputError(
             f"{folder}: not a result folder, which has normals.tif and reflectance.tif or albedo.tif"
         )
-    normals, albedo = read_normals(folder / "normals.tif"), LINEAR.to_linear(read_image(colours[0]).pixels)
+    normals, albedo = read_normals(shapes[0]), LINEAR.to_linear(read_image(colours[0]).pixels)
     if normals.shape[:2] != albedo.shape[:2]:
-        raise InputError(f"{folder}: normals.tif and {colours[0].name} differ in size")
+        raise InputError(f"{folder}: {shapes[0].name} and {colours[0].name} differ in size")
     directx = (read_report(folder) or {}).get("convention") == "directx"
     return flip_green(normals) if directx else normals, albedo

@@ -145,3 +145,40 @@ def test_a_huge_frame_is_refused_before_a_stack_is_allocated(lab):
     for index in range(12):
         lab.text(f"c/{index}.pgm", "P5 900000 900000 255\n")
     lab.refuses(r"0\.pgm: 900000 x 900000 pixels is past the limit")
+
+
+@pytest.mark.parametrize("name", ["off", "Black", "all_lights_off", "led_off"])
+def test_a_dark_frame_goes_by_other_names(lab, name):
+    lab.lp("c/lights.lp", lab.frames("c/led_{}.png"))
+    lab.image(f"c/{name}.png", 3)
+    capture = lab.load()
+    assert (capture.dark == 3).all()
+    assert capture.notes == (f"subtracting {name}.png as the dark frame",)
+
+
+def test_a_stack_called_black_is_no_dark_frame(tmp_path):
+    for name in ("black.npy", "red.npy"):
+        np.save(tmp_path / name, np.ones((4, 6, 8)))
+    assert fastps.load_capture(tmp_path / "red.npy", slants=40, tilts=[0, 90, 180, 270]).dark is None
+
+
+@pytest.mark.parametrize("shows", [True, False])
+def test_a_nearly_symmetric_mask_is_turned_back_or_doubted(tmp_path, shows):
+    mask = np.zeros((60, 80), bool)
+    mask[10:50, 10:70] = True
+    mask[10:25, 10:25] = False
+    exif = Image.Exif()
+    exif[274] = 3
+    for index in range(3):
+        Image.fromarray(quantize(0.2 + 0.5 * mask * shows)).save(tmp_path / f"{index}.png", exif=exif)
+    write_image(tmp_path / "mask.png", quantize(upright(mask, 3)))
+    capture = fastps.load_capture(tmp_path, slants=40, tilts=[0, 120, 240])
+    assert np.array_equal(capture.mask, mask) == shows
+    assert any("EXIF" in note for note in capture.notes) != shows
+
+
+def test_wrong_arguments_are_named(capture_folder):
+    with pytest.raises(fastps.InputError, match="there are 6 lights"):
+        fastps.load_capture(capture_folder).select([0, 1, 6])
+    with pytest.raises(fastps.InputError, match="pixel size"):
+        fastps.load_capture(capture_folder, pixel_size="0.1")

@@ -49,3 +49,8 @@ def test_the_ply_file_holds_the_mesh_and_its_colours(tmp_path):
 def test_a_surface_without_area_has_an_empty_mesh(tmp_path, size):
     fastps.mesh(np.ones((*size, 3))).save(tmp_path / "a.ply")
     assert [len(element.data) for element in PlyData.read(tmp_path / "a.ply")] == [0, 0]
+
+
+def test_a_mesh_is_not_saved_under_another_format_s_name(tmp_path):
+    with pytest.raises(fastps.InputError, match="must end in"):
+        fastps.mesh(np.tile([0.0, 0, 1], (2, 2, 1))).save(tmp_path / "a.obj")

@@ -16,7 +16,9 @@ from fastps.io.captures.scratch import release
 from fastps.io.captures.stacks import read_stack
 from fastps.io.captures.survey import CaptureFiles, survey_capture
 from fastps.io.curves import LINEAR, Curve, parse_curve
+from fastps.io.lights.checks import chosen_lights
 from fastps.io.lights.near import NearLights
+from fastps.io.quantities import parse_size
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,6 +46,8 @@ class Capture:
     def images(self) -> np.ndarray:
         """(K, H, W) or (K, H, W, 3) float32: linear light, less the dark frame, over the intensities."""
         images = self.stored_curve.to_linear(self.stored_images)
+        if self.stored_images.dtype.kind == "f":
+            np.nan_to_num(images, copy=False, posinf=0, neginf=0)
         if self.dark is not None:
             images -= self.stored_curve.to_linear(self.dark)
         if self.stored_intensities is not None:
@@ -53,7 +57,7 @@ class Capture:
 
     def select(self, indices: Sequence[int] | np.ndarray | slice) -> "Capture":
         """The capture under some of its lights."""
-        chosen = indices if isinstance(indices, slice) else np.asarray(indices)
+        chosen = chosen_lights(indices, len(self.lights))
         intensities = self.stored_intensities
         return replace(
             self,
@@ -80,13 +84,13 @@ class Capture:
 
 
 def load_capture(
-    path: str | Path, *, memory: int | None = None, scratch: str | Path | None = None, **options: Any
+    path: str | Path, *, memory: int | str | None = None, scratch: str | Path | None = None, **options: Any
 ) -> Capture:
     """Read a folder of frames, or a multi-page TIFF or .npy stack, with its lights and its mask.
 
     Args:
         path: the capture. docs/captures.md describes the layouts and the light files.
-        memory: frames of more bytes than this stay on disk; by default half of the machine's memory.
+        memory: frames past this size, in bytes or as "4G", stay on disk; by default half of the memory.
         scratch: the folder for them; by default the system's temporary folder.
         **options: the fields of `CaptureOptions`: lights, slants, tilts, positions, pixel_size, intensities,
             mask, curve, frames, subset, skip, dark and white.
@@ -94,7 +98,8 @@ def load_capture(
     Raises:
         InputError: naming the file and the cause, if anything is missing, damaged or inconsistent.
     """
-    return read_capture(survey_capture(path, CaptureOptions(**options)), memory=memory, scratch=scratch)
+    files = survey_capture(path, CaptureOptions(**options))
+    return read_capture(files, memory=parse_size(memory), scratch=scratch)
 
 
 def read_capture(
@@ -114,7 +119,11 @@ def read_capture(
     stack, orientations = read_stack(
         files.frames, header, curve, memory=memory, scratch=scratch, threads=threads
     )
-    mask = read_frame_mask(files.mask, stack, orientations) if files.mask else np.ones(stack.shape[1:3], bool)
+    mask, mask_notes = (
+        read_frame_mask(files.mask, stack, orientations)
+        if files.mask
+        else (np.ones(stack.shape[1:3], bool), ())
+    )
     channels = slice(None) if header.channels == 3 else 0
     curve_source = "option" if curve else "tags" if header.tagged_curve else "file type"
     return Capture(
@@ -128,7 +137,7 @@ def read_capture(
         None if dark is None else dark[..., channels],
         white,
         {**files.source, "format": header.format, "curve_from": curve_source},
-        files.notes,
+        files.notes + mask_notes,
     )
 
 

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fastps.errors import InputError
+from fastps.io.captures.folders import is_stack
 from fastps.io.captures.names import Token, fold, some, stem, tokens
 from fastps.io.captures.shots import Shots
 
 _BALL_WORDS = {"ball", "sphere", "chrome", "probe", "mirror"}
 _OTHER_MASK = re.compile(r"inv|background|bg|shadow|spec|highlight")
-_DARK_WORDS = {"dark", "darkframe", "ambient"}
+_DARK_WORDS = {"dark", "darkframe", "ambient", "black", "off"}
+_LIGHT_WORDS = {"all", "light", "lights", "led", "leds"}  # as in all_off.png
 _PLAIN_WORDS = {"frame", "field", "image", "img"}
 
 
@@ -45,18 +47,23 @@ class Companions:
 
     def dark(self) -> Path | None:
         """The frame with every light off."""
-        return _only([file for file in self._darks() if self._extra_words(file) <= _DARK_WORDS], "dark")
+        darks = filter(self._only_dark, self._darks())
+        # In a folder of stacks, black.tif may be the next capture.
+        return _only([file for file in darks if not (self.shared and is_stack(file))], "dark")
 
     def unused_darks(self) -> list[str]:
         """Images that may be dark frames, but whose names say more than that."""
         darks = [] if self.shared else self._darks()  # dark_wood.tif may be the next capture
-        return [file.name for file in darks if not self._extra_words(file) <= _DARK_WORDS]
+        return [file.name for file in darks if not self._only_dark(file)]
 
     def _masks(self) -> list[Path]:
         return [file for file in self.files if re.search(r"mask(?![a-z]{2})", fold(file.name))]
 
     def _darks(self) -> list[Path]:
         return [file for file in self.files if (_DARK_WORDS - self.subject) & set(tokens(file.name))]
+
+    def _only_dark(self, file: Path) -> bool:
+        return self._extra_words(file) <= _DARK_WORDS | _LIGHT_WORDS
 
     def _extra_words(self, file: Path) -> set[Token]:
         return set(tokens(file.name)) - self.subject - _PLAIN_WORDS

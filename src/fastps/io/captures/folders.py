@@ -40,7 +40,7 @@ _INTENSITY_FILES = re.compile(rf"((light|led)s?.?)?intensit(y|ies){_TABLE}")
 _NUMBER_ARRAYS = re.compile(
     r"(lights?|(lights?.?)?(dirs?|directions?|vectors|sources|xyz|intensities|positions))\.npy"
 )
-_COMPANION = re.compile(r"mask|dark|ambient")
+_COMPANION = re.compile(r"mask|dark|ambient|black|off")
 _FRAME_FOLDERS = ("objects", "object", "images", "imgs", "img", "frames", "photos", "shots", "jpeg-exports")
 _SIDE_FOLDER = re.compile(
     r"((light.?)?probes?|(chrome|mirror).?(ball|sphere)|calib[a-z]*|white.?card|flat.?field|thumb(nail)?s?"

@@ -43,8 +43,6 @@ def find_lights(shots: Shots, options: CaptureOptions) -> FoundLights:
     intensities = _intensities(rows, pairing, listing, [*shots.folders, *rig_folder], options)
 
     notes = list(pairing.notes)
-    if pairing.left_out:
-        notes.append(f"left out {some(pairing.left_out)}: no light in {rows.source}")
     if rows.names and not pairing.by_name:
         row, frame = next(iter(pairing.frames.items()))
         notes.append(f"{rows.source} names other images; its {rows.names[row]} is taken as {frame.name}")

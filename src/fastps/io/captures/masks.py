@@ -12,10 +12,17 @@ from fastps.io.images import as_stored, mask_of, read_image, upright
 _SIDE = 400  # pixels along the longer side at which outlines are compared
 
 
-def read_frame_mask(path: Path, frames: np.ndarray, orientations: Iterable[int]) -> np.ndarray:
-    """A mask file as (H, W) booleans in the orientation of the stored (K, H, W, C) frames."""
+def read_frame_mask(
+    path: Path, frames: np.ndarray, orientations: Iterable[int]
+) -> tuple[np.ndarray, tuple[str, ...]]:
+    """A mask file as (H, W) booleans in the orientation of the stored (K, H, W, C) frames, and any note."""
     turns = read_mask_turns(path, frames.shape[1:3], orientations)
-    return np.ascontiguousarray(turns[_best_outline(turns, frames)])
+    best = _best_outline(turns, frames)
+    doubt = (
+        f"the frames' EXIF tags turn them, and their edges do not show whether {path.name} is turned too; "
+        "check its place in the preview"
+    )
+    return np.ascontiguousarray(turns[best or 0]), (doubt,) if best is None else ()
 
 
 def read_mask_turns(path: Path, size: tuple[int, ...], orientations: Iterable[int]) -> list[np.ndarray]:
@@ -33,8 +40,8 @@ def read_mask_turns(path: Path, size: tuple[int, ...], orientations: Iterable[in
     )
 
 
-def _best_outline(masks: list[np.ndarray], frames: np.ndarray) -> int:
-    """Which mask's outline runs along the frames' edges: the first, unless another does so clearly better.
+def _best_outline(masks: list[np.ndarray], frames: np.ndarray) -> int | None:
+    """Which mask's outline runs along the frames' edges, if one does so clearly best.
 
     Size cannot tell a half turn, nor any turn of a square.
     """
@@ -47,8 +54,12 @@ def _best_outline(masks: list[np.ndarray], frames: np.ndarray) -> int:
         release(frames)
         edges += _steps(small)
     outlines = [_steps(mask[::step, ::step].astype(np.float32)) > 0 for mask in masks]
-    scores = [float(np.median(edges[outline])) if outline.any() else 0.0 for outline in outlines]
-    return int(np.argmax([1.5 * scores[0], *scores[1:]]))
+    shared = np.logical_and.reduce(outlines)  # of a nearly symmetric mask, only the rest tells
+    own = [edges[outline & ~shared] for outline in outlines]
+    scores = [float(np.median(along)) if along.size else 0.0 for along in own]
+    best = int(np.argmax([1.5 * scores[0], *scores[1:]]))
+    in_doubt = best == 0 and scores[0] <= 1.5 * max(scores[1:]) and any(along.size for along in own)
+    return None if in_doubt else best
 
 
 def _steps(image: np.ndarray) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Every choice about how a capture is read."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from numbers import Real
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from fastps.errors import InputError
+from fastps.io.quantities import check_pixel_size
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,8 +58,8 @@ class CaptureOptions:
         given = [name for name in ("lights", "slants", "positions") if getattr(self, name) is not None]
         if len(given) > 1:
             raise InputError(f"{given[0]} and {given[1]} both describe the lights: give one of them")
-        if self.pixel_size is not None and not 0 < self.pixel_size < math.inf:
-            raise InputError(f"pixel size: {self.pixel_size} is not a positive number")
+        if self.pixel_size is not None:
+            check_pixel_size(self.pixel_size)
 
     @property
     def gives_lights(self) -> bool:

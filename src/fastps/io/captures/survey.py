@@ -112,6 +112,8 @@ def survey_capture(path: str | Path, options: CaptureOptions | None = None) -> C
     white = _white_frames(Path(options.white), rows, kept) if options.white else ()
 
     notes = list(lights.notes)
+    if unlit := [name for name in lights.pairing.left_out if not (dark and name == dark.name)]:
+        notes.append(f"left out {some(unlit)}: no light in {rows.source}")
     if options.skip is not None and len(kept) < len(paired):
         skipped = [paired[index][1].name for index in sorted(set(range(len(paired))).difference(chosen))]
         notes.append(f"skipping {some(skipped)}")

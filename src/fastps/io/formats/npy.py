@@ -29,10 +29,10 @@ def open_file(file: BinaryIO, path: Path, stack: int | None) -> Opened:
 def _mapped(path: Path, stack: int | None) -> np.ndarray:
     """The array as (K, H, W, C). The number of frames in a `stack` tells which axis counts them."""
     array = np.asarray(np.load(path, mmap_mode="r", allow_pickle=False))
-    shape = array.shape
-    if array.ndim == 2 or (array.ndim == 3 and not stack and shape[2] <= 4):
+    shape, count = array.shape, stack or (4 if array.ndim == 3 else None)
+    if array.ndim == 2 or (array.ndim == 3 and not stack and _is_one_image(array)):
         array = array[None]
-    elif array.ndim in (3, 4) and stack and shape[0] != stack == shape[-1]:  # as MATLAB lays them out
+    elif array.ndim in (3, 4) and shape[0] != count == shape[-1]:  # as MATLAB lays them out
         array = np.moveaxis(array, -1, 0)
     if array.ndim == 3:
         array = array[..., None]
@@ -41,3 +41,11 @@ def _mapped(path: Path, stack: int | None) -> np.ndarray:
     if array.ndim != 4 or array.shape[3] > 4:
         raise InputError(f"{path}: the shape {shape} is neither an image nor (K, H, W) or (K, H, W, 3)")
     return array
+
+
+def _is_one_image(array: np.ndarray) -> bool:
+    """Whether the last of three axes holds colours. A fourth one is alpha only if it is mostly opaque."""
+    if array.shape[2] != 4 or not array.size:
+        return array.shape[2] <= 4
+    alpha = array[:: 1 + len(array) // 64, :: 1 + array.shape[1] // 64, 3]
+    return bool(2 * np.isin(alpha, (1, 255, 65535)).sum() > np.count_nonzero(alpha))

@@ -1,5 +1,6 @@
 """PGM and PPM, binary or ASCII. Pillow would reduce 16-bit colour to 8 bits."""
 
+import os
 import re
 from pathlib import Path
 from typing import BinaryIO
@@ -19,19 +20,28 @@ def open_file(file: BinaryIO, path: Path, stack: int | None) -> Opened:
     kind, width, height, white = map(int, fields.groups())
     channels, start = 3 if kind in (3, 6) else 1, fields.end()
     count, dtype = height * width * channels, np.dtype(np.uint8 if white == 255 else np.uint16)
+    stored = np.dtype(">u2" if white > 255 else "u1")
+    # One byte ends the header. Only the file's length tells a line end from Windows from a pixel of 10.
+    if fields.string.startswith(b"\r\n", start - 1):
+        start += file.seek(0, os.SEEK_END) > start + count * stored.itemsize
 
     def decode(page: int, out: np.ndarray | None) -> np.ndarray:
         file.seek(start)
         if kind in (2, 3):
             values = np.fromstring(re.sub(rb"#[^\r\n]*", b"", file.read()), np.uint16, sep=" ")
         else:
-            values = np.fromfile(file, ">u2" if white > 255 else "u1", count)
+            values = np.fromfile(file, stored, count)
         if len(values) < count:
             raise InputError(f"{path}: the image is truncated")
         pixels = values[:count].reshape(height, width, channels)
         if white in (255, 65535):
             return pixels.astype(dtype, copy=False)
+        if (brightest := pixels.max()) > white:
+            raise InputError(
+                f"{path}: holds the value {brightest}, but its header gives the maximum {white}; "
+                "its bytes may be swapped"
+            )
         # The header's maximum is white, such as 4095 from a 12-bit sensor.
-        return (np.arange(white + 1) * (65535 / white) + 0.5).astype(dtype).take(pixels, mode="clip")
+        return (np.arange(white + 1) * (65535 / white) + 0.5).astype(dtype).take(pixels)
 
     return Header("PNM", height, width, channels, dtype), decode

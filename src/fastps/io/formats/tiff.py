@@ -31,7 +31,8 @@ def open_file(file: BinaryIO, path: Path, stack: int | None) -> Opened:
     # Given an array of three or four grey frames, tifffile writes them as the planes of one page.
     # Three planes may as well be a colour frame; four from tifffile are hardly ever one with alpha.
     no_colours = first.samplesperpixel > (3 if first.is_shaped else 4)
-    planes = len(pages) == 1 and first.axes == "SYX" and (first.samplesperpixel == stack or no_colours)
+    layered = first.axes == "SYX" or (model in _GREY and first.samplesperpixel > 2)
+    planes = len(pages) == 1 and layered and (first.samplesperpixel == stack or no_colours)
     if first.samplesperpixel > 4 and not planes:
         raise InputError(f"{path}: pixels of shape {first.shape} are neither grey nor RGB")
     palette = model == PHOTOMETRIC.PALETTE and first.colormap is not None

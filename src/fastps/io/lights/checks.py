@@ -48,6 +48,16 @@ def unit_lights(lights: np.ndarray, source: str, places: Sequence[str] = ()) -> 
     return np.ascontiguousarray(lights, dtype=np.float32)
 
 
+def chosen_lights(indices: Sequence[int] | np.ndarray | slice, count: int) -> np.ndarray | slice:
+    """What picks some of `count` lights from an array. A slice stays one, which copies nothing."""
+    if isinstance(indices, slice):
+        return indices
+    try:
+        return np.arange(count)[np.atleast_1d(indices)]
+    except IndexError as error:
+        raise InputError(f"indices: there are {count} lights, counted from 0 ({error})") from None
+
+
 def spans_space(lights: np.ndarray) -> bool:
     """Whether three or more unit directions lie far enough from one plane to determine a normal."""
     spread = np.linalg.svd(lights, compute_uv=False)

@@ -1,6 +1,5 @@
 """Lights so near that their direction and strength change across the surface."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from fastps.errors import InputError
-from fastps.io.lights.checks import as_rows, unit_lights
+from fastps.io.lights.checks import as_rows, chosen_lights, unit_lights
+from fastps.io.quantities import check_pixel_size
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -39,8 +39,7 @@ class NearLights:
         unit_lights(positions, "positions")
         if (positions[:, 2] <= 0).any():
             raise InputError("positions: every light must be above the surface, where z is positive")
-        if not 0 < pixel_size < math.inf:
-            raise InputError(f"pixel size: {pixel_size} is not a positive number")
+        check_pixel_size(pixel_size)
         if axes is None and falloff is not None and np.any(falloff):
             raise InputError("falloff: give the lights' axes too")
         if falloff is None:
@@ -70,6 +69,6 @@ class NearLights:
 
     def select(self, indices: Sequence[int] | np.ndarray | slice) -> "NearLights":
         """The rig of some of these lights."""
-        chosen = indices if isinstance(indices, slice) else np.asarray(indices)
+        chosen = chosen_lights(indices, len(self))
         axes = None if self.axes is None else self.axes[chosen]
         return NearLights(self.positions[chosen], self.pixel_size, axes, self.falloff[chosen])

@@ -75,6 +75,21 @@ def fit_circle(mask: np.ndarray, source: str) -> Circle:
     raise InputError(f"{source}: the mask is not round; give the mirror ball's own mask, or its circle")
 
 
+def is_twice_too_large(balls: np.ndarray, circle: Circle, highlights: np.ndarray) -> bool:
+    """Whether (K, h, w) images and their (k, 2) highlights show that a diameter was given for the radius."""
+    if np.quantile(np.hypot(*(highlights - circle[:2]).T), 0.8) > 0.38 * circle.radius:
+        return False
+    radii = np.linspace(0, 1.1, 45)[:, None] * circle.radius
+    angles = np.linspace(0, 2 * np.pi, 64, endpoint=False)
+    places = [circle.y + radii * np.sin(angles), circle.x + radii * np.cos(angles)]
+    rings = ndimage.map_coordinates(
+        np.median(balls[:: 1 + len(balls) // 16], axis=0), places, order=1, mode="nearest"
+    )
+    edges = np.median(np.abs(rings[2:] - rings[:-2]), axis=1)  # those that go all round, at radii[1:-1]
+    share = radii[1:-1, 0] / circle.radius
+    return bool(edges[abs(share - 0.5) < 0.04].max() > 4 * edges[share > 0.7].max())
+
+
 def reflected_views(
     highlights: np.ndarray, circle: Circle, size: tuple[int, int], focal_length: float | None
 ) -> np.ndarray:

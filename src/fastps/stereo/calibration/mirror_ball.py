@@ -15,7 +15,14 @@ from fastps.io.captures.names import IMAGE_SUFFIXES, some
 from fastps.io.curves import parse_curve
 from fastps.io.lights.checks import as_rows
 from fastps.io.lights.files import MAX_LIGHTS, format_lp
-from fastps.stereo.calibration.circles import MIN_RADIUS, Circle, fit_circle, read_circle, reflected_views
+from fastps.stereo.calibration.circles import (
+    MIN_RADIUS,
+    Circle,
+    fit_circle,
+    is_twice_too_large,
+    read_circle,
+    reflected_views,
+)
 from fastps.stereo.calibration.highlights import Window, find_highlights
 from fastps.stereo.calibration.picture import check_picture
 from fastps.stereo.calibration.saving import save_lights
@@ -79,6 +86,8 @@ def calibrate(
     if not 3 <= len(source.names) <= MAX_LIGHTS:
         raise InputError(f"{source.source}: has {len(source.names)} frames; a rig has 3 to {MAX_LIGHTS}")
 
+    if mask is None and circle is None:
+        mask, circle = _own_outline(source)
     circles = _circles(source, mask, circle)
     windows = [Window.around(each) for each in circles]
     balls = [np.empty((len(source.names), window.side, window.side), np.float32) for window in windows]
@@ -100,19 +109,26 @@ def calibrate(
             f"{source.source}: no highlight in {some(missing)}, and a rig needs three. "
             f"Is there a mirror ball at x {ball.x:.0f}, y {ball.y:.0f}, with the radius {ball.radius:.0f}?"
         )
+    if circle is not None and is_twice_too_large(balls[best], window.circle, highlights[found]):
+        raise InputError(
+            f"circle: {ball.radius:g} seems to be the ball's diameter. Give its radius, or else a mask"
+        )
     lights = reflected_views(window.in_pixels(highlights), ball, source.size, focal_length)
     lights = np.where(found[:, None], lights, 0).astype(np.float32)
     picture = check_picture(balls[best], window.circle, highlights, found, source.names)
     return Calibration(lights, found, tuple(source.names), ball, picture, source.notes)
 
 
+def _own_outline(shots: BallShots) -> tuple[Path | None, Path | None]:
+    """The mask, or else the circle file, that lies among the shots."""
+    file = shots.find_outline()
+    if file is None:
+        raise InputError(f"{shots.source}: give the ball as a mask image, or as a circle x,y,radius")
+    return (file, None) if file.name.lower().endswith(IMAGE_SUFFIXES) else (None, file)
+
+
 def _circles(shots: BallShots, mask: Any, circle: Any) -> list[Circle]:
     """Where the ball is: on the stored pixels, then on each way in which a viewer turns them."""
-    if mask is None and circle is None:
-        file = shots.find_outline()
-        if file is None:
-            raise InputError(f"{shots.source}: give the ball as a mask image, or as a circle x,y,radius")
-        mask, circle = (file, None) if file.name.lower().endswith(IMAGE_SUFFIXES) else (None, file)
     if isinstance(mask, Path):
         return [fit_circle(turn, str(mask)) for turn in read_mask_turns(mask, shots.size, shots.orientations)]
     if mask is not None:

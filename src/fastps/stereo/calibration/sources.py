@@ -32,7 +32,10 @@ class BallShots:
 
 
 def shots_in_array(value: Any, curve: Curve | None) -> BallShots:
-    images = np.asarray(value)
+    try:
+        images = np.asarray(value)
+    except ValueError as error:
+        raise InputError(f"images: the items differ in size or type ({error})") from error
     if images.ndim < 3 or images.shape[3:] not in ((), (1,), (3,)) or images.dtype.kind not in "uif":
         raise InputError(
             f"images: expected (K, H, W) or (K, H, W, 3) numbers, not {images.shape} {images.dtype}"

@@ -1,10 +1,10 @@
 """What to write for a reconstruction. Importing this needs no NumPy."""
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from fastps.errors import InputError
+from fastps.io.quantities import check_pixel_size
 from fastps.io.results.selection import select_files
 
 FILES = (
@@ -74,11 +74,6 @@ class OutputOptions:
         """Raise InputError if these outputs cannot be made for frames of this size."""
         if self.needs_height:
             check_height_size(height, width)
-
-
-def check_pixel_size(pixel_size: float) -> None:
-    if not (math.isfinite(pixel_size) and 1e-12 <= pixel_size <= 1e12):
-        raise InputError(f"pixel size: expected a length from 1e-12 to 1e12, not {pixel_size}")
 
 
 def check_height_size(height: int, width: int) -> None:

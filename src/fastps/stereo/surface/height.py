@@ -7,8 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fastps.io.quantities import check_pixel_size
 from fastps.ops.native import kernels
-from fastps.stereo.outputs.options import check_height_size, check_pixel_size
+from fastps.stereo.outputs.options import check_height_size
 from fastps.stereo.surface.edges import INSIDE, Edges, measure_edges, padded_map
 from fastps.stereo.surface.normal_maps import NormalMap
 

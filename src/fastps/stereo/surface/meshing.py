@@ -13,9 +13,9 @@ from fastps.arrays.arguments import as_array
 from fastps.errors import InputError
 from fastps.io.files import writing
 from fastps.io.preview import picture_of_light
+from fastps.io.quantities import check_pixel_size
 from fastps.io.writers.ply import write_ply
 from fastps.io.writers.sinks import Sink
-from fastps.stereo.outputs.options import check_pixel_size
 from fastps.stereo.surface.height import Relief, integrate
 from fastps.stereo.surface.normal_maps import NormalMap
 
@@ -34,6 +34,8 @@ class Mesh(Generic[Array]):
 
     def save(self, path: str | Path, unit: str = "unstated") -> None:
         """Write a binary PLY file, with `unit` in a comment."""
+        if Path(path).suffix.lower() != ".ply":
+            raise InputError(f"{path}: the name must end in .ply")
         vertices, faces, colours = (_numpy(part) for part in (self.vertices, self.faces, self.colours))
         with writing(Path(path)), Sink(Path(path)) as sink:
             write_ply(sink, [(vertices, colours)], [faces], len(vertices), len(faces), " ".join(unit.split()))

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from fastps.errors import InputError
+from fastps.io.quantities import check_pixel_size
 from fastps.ops.memory import empty
-from fastps.stereo.outputs.options import check_pixel_size
 from fastps.stereo.surface.normal_maps import GRAZING, NormalMap
 
 
