@@ -21,9 +21,9 @@ def choose_device(device: torch.device | str | None, *data: object) -> torch.dev
     try:
         return torch.empty(0, device=device).device
     except (RuntimeError, AssertionError, ImportError) as error:  # which one depends on the backend
-        raise InputError(
-            f"device {str(device)!r} cannot be used: {str(error).splitlines()[0][:200]}"
-        ) from error
+        cause = str(error).splitlines()[0][:200]
+        cause = "expected cpu, cuda or cuda:N" if "device string" in str(error) else cause
+        raise InputError(f"device {str(device)!r} cannot be used: {cause}") from error
 
 
 def list_devices(names: str | None, *, gpus: bool = True) -> list[str]:

@@ -100,6 +100,7 @@ def test_tiny_and_black_captures_may_be_flat_under_near_lights(size, value):
         ({"dark": np.zeros((8, 9))}, r"dark: has the size \(8, 9\)"),
         ({"dark": np.zeros((4, 8, 8))}, "dark: expected the shape"),
         ({"dark": np.full((8, 8), 12.5)}, "dark: is brighter than white"),
+        ({"dark": np.full((8, 8), 25)}, "dark: its type and the images' are int64 and uint"),
         ({"white": np.ones((3, 8, 8))}, "white: holds 3 shots"),
         ({"white": np.ones((8, 8))}, "white: expected the shape"),
         ({"white": np.ones((4, 2, 2)), "dark": np.zeros((8, 8))}, "white: with a dark frame"),

@@ -160,7 +160,7 @@ def with_row(array, row):
         (lambda s: {"method": "magic"}, "method: 'magic' is not one of"),
         (lambda s: {"weights": "w.safetensors"}, "lstsq takes no weights"),
         (lambda s: {"device": "cuda:99"}, "device 'cuda:99' cannot be used"),
-        (lambda s: {"device": "gpu"}, "device 'gpu' cannot be used"),
+        (lambda s: {"device": "gpu"}, "device 'gpu' cannot be used: expected cpu, cuda"),
     ],
 )
 def test_mistakes_name_the_argument_and_the_cause(matte, change, message):

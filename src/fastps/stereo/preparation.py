@@ -124,8 +124,11 @@ def _dark_frame(
             f"dark: has the size {tuple(shot.shape[:2])}, but the images are {tuple(images.shape[1:3])}"
         )
     frame = Frames(shot[None], curve=curve, device=device or "cpu")
-    is_mixed = frame.stored.is_floating_point() and not share(images[:1, :1, :1]).is_floating_point()
-    if is_mixed and frame.stored.float().nanmean() > 1:
+    own, theirs = frame.stored.dtype, share(images[:1, :1, :1]).dtype
+    if own != theirs and not own.is_floating_point:  # its counts could be on either type's scale
+        types = " and ".join(str(dtype).removeprefix("torch.") for dtype in (own, theirs))
+        raise InputError(f"dark: its type and the images' are {types}; give it in the images' type")
+    if own != theirs and not theirs.is_floating_point and frame.stored.float().nanmean() > 1:
         raise InputError("dark: is brighter than white; give it in the images' type, or scaled from 0 to 1")
     return frame
 
