@@ -162,11 +162,13 @@ class Frames:
 
     def _readable(self, stored: Tensor, device: torch.device) -> Tensor:
         if self.kept is not None:
-            stored = _bits(stored)[self.kept].view(stored.dtype)
+            kept = _bits(empty(stored, (self.count, *stored.shape[1:])))
+            torch.index_select(_bits(stored), 0, self.kept.to(stored.device), out=kept)
+            stored = kept.view(stored.dtype)
         if self.curve is not None:
             stored = torch.from_numpy(self.curve.to_linear(stored.numpy()))
         if stored.dtype not in _NATIVE_TYPES:
-            stored = stored.float()
+            stored = empty(stored, stored.shape, torch.float32).copy_(stored)
         return stored if stored.device == device else stored.to(device)
 
     def _dark_region(self) -> Tensor | None:

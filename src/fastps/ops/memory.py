@@ -56,7 +56,8 @@ def release_memory() -> None:
 
 def _take(size: int) -> mmap.mmap:
     # The tightest fit, and of those the last freed, which may still be in the cache.
-    for block in sorted(list(_spare.copy())[::-1], key=len):
+    latest_first = reversed(_spare.copy())
+    for block in sorted(latest_first, key=len):
         if size <= len(block) <= _SLACK * size:
             with suppress(ValueError):  # another thread was quicker
                 _spare.remove(block)

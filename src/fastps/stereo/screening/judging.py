@@ -17,7 +17,7 @@ from fastps.stereo.screening.comparison import Comparison, compare
 _GLANCE, _LOOK = 128, 1024  # samples; a clean capture is passed on a glance
 _FEWEST_PIXELS = 64
 _SMALL, _SMALLEST = 1 / 8, 1 / 128  # shares of the samples on a subject: too few, and the fewest made up for
-_FAINT = 0.02  # of white; samples that all lie below it may be nothing but background
+_FAINT = 0.02  # of white
 _DIM = 0.4  # of the usual frame's level
 _FEWEST_TO_COMPARE = 5  # with four lights, a fit could blame any one frame for a disagreement
 _MOST_NOMINEES = 4
@@ -55,9 +55,9 @@ def _look(frames: Frames, mask: Tensor | None, rig: Rig) -> tuple[Tensor, np.nda
     places = spread_over(mask, frames.size, count)
     grey = _sample(frames, rig, places)
     share = _is_lit(grey).mean()
-    if share >= _SMALL and grey.max() >= _FAINT:
+    if share >= _SMALL and not _is_ground(grey):
         return places, grey
-    wider = spread_over(mask, frames.size, int(_GLANCE * 2 / max(share if share < _SMALL else 0, _SMALLEST)))
+    wider = spread_over(mask, frames.size, int(count / 4 / max(share if share < _SMALL else 0, _SMALLEST)))
     seen = _sample(frames, rig, wider)
     lit = np.flatnonzero(_is_lit(seen))
     lit = lit[:: len(lit) // count + 1]
@@ -68,6 +68,11 @@ def _is_lit(grey: np.ndarray) -> np.ndarray:
     """Which samples are usually not far darker than the brightest few."""
     usual = np.sort(grey.T)[:, len(grey) * 2 // 3]
     return usual > 0.1 * np.partition(usual, -3)[-3]
+
+
+def _is_ground(grey: np.ndarray) -> bool:
+    """Whether the samples could all be a black ground's: faint, and often clipped at zero."""
+    return np.count_nonzero(grey) < 0.8 * grey.size and grey.max() < _FAINT
 
 
 def _black_level(grey: np.ndarray) -> float:
@@ -92,8 +97,8 @@ def _deserves_a_look(grey: np.ndarray, rig: Rig) -> bool:
     if ranked[0] < _DIM * ranked[len(ranked) * 2 // 3] or ranked[-1] > 1.3 * ranked[-2]:
         return True
     totals = np.add.reduce(grey, 0)
-    if (brightest := totals.max()) < _FAINT * len(grey) or totals.sum() < _SMALL * brightest * len(totals):
-        return True  # the glance may have missed a small subject
+    if np.add.reduce(totals) < _SMALL * np.maximum.reduce(totals) * len(totals) or _is_ground(grey):
+        return True  # a small subject has too few of the glance's samples, or none
     if len(rig) < _FEWEST_TO_COMPARE:
         return ranked[1] > 1.3 * ranked[0]
     return bool(_nominate(grey, rig, levels, []))
