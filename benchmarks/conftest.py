@@ -14,6 +14,7 @@ from benchmarks.harness import machine, op_calls, publish, tables
 from benchmarks.harness.commands import Usage
 from benchmarks.harness.results import COMPILED, HUGE_PAGES, NO_REUSE, Figure, Measurement, Results
 from fastps.ops import release_memory
+from fastps.ops.native import kernels
 
 RESULTS = pytest.StashKey[Results]()
 ALL_THREADS = torch.get_num_threads()
@@ -53,6 +54,8 @@ def pytest_collection_modifyitems(config, items):
 def results(pytestconfig):
     device = chosen_device(pytestconfig)
     torch.set_num_threads(pytestconfig.getoption("benchmark_threads") or 1)
+    if limit := os.environ.get("ATEN_CPU_CAPABILITY"):  # PyTorch's limit binds fastps too
+        kernels.use_instruction_set(limit.replace("default", "baseline"))
     bandwidths = machine.copy_bandwidth(device), machine.fill_bandwidth(device)
     pytestconfig.stash[RESULTS] = Results(device.type, machine.describe(device), *bandwidths)
     return pytestconfig.stash[RESULTS]
