@@ -182,3 +182,29 @@ def test_wrong_arguments_are_named(capture_folder):
         fastps.load_capture(capture_folder).select([0, 1, 6])
     with pytest.raises(fastps.InputError, match="pixel size"):
         fastps.load_capture(capture_folder, pixel_size="0.1")
+
+
+def test_the_whole_rig_s_intensities_serve_when_a_light_is_missing(lab):
+    names = lab.frames("c/{}.png")
+    kept = [k for k in range(12) if k != 2]
+    lab.lp("c/lights.lp", names, kept[::-1])
+    lab.text("c/light_intensities.txt", "\n".join(str(k + 1) for k in range(12)))
+    np.testing.assert_allclose(lab.load(expected=kept).images, 10 / 255, rtol=1e-5)
+
+
+def test_a_white_card_s_shots_may_lie_among_the_frames(lab):
+    lab.lp("c/lights.lp", lab.frames("c/cat_{}.png"))
+    lab.refuses("has 12 lights, but .* has 0 images", white=lab.root / "c")
+    for number in range(12):
+        lab.image(f"c/white_{number}.png")
+    assert (lab.load(white=lab.root / "c").white == 1).all()
+    (lab.root / "c/lights.lp").unlink()
+    assert not lab.load(white=lab.root / "c", lights=lab.text("rig.txt", lab.rows())).notes
+
+
+def test_positions_in_metres_are_pointed_out_and_need_a_pixel_size_in_metres(lab):
+    lab.frames("c/{}.png")
+    np.savetxt(file := lab.root / "c/leds.txt", 0.2 * lab.lights)
+    assert "--positions" in lab.load().notes[0]
+    assert lab.load(positions=file, pixel_size=0.005).near
+    lab.refuses("in the unit of their positions", positions=file, pixel_size=5)

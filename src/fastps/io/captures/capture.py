@@ -113,6 +113,8 @@ def read_capture(
     lights, near, intensities = files.lights, files.near, files.intensities  # these fail soonest
     curve = parse_curve(files.options.curve) if files.options.curve else None
     header = files.header()
+    if near:
+        near.check_size(header.height, header.width)
     dark = read_dark(files.dark, header, curve) if files.dark else None
     white = read_white(files.white, files.pages, header, curve, dark, threads) if files.white else None
     memory = default_memory() if memory is None else memory

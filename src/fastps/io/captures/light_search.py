@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fastps.errors import InputError
 from fastps.io.captures.folders import Folder, list_folder
-from fastps.io.captures.names import series, shooting_order, some, stem
+from fastps.io.captures.names import in_sequence, series, shooting_order, some, stem
 from fastps.io.captures.options import CaptureOptions
 from fastps.io.captures.pairing import Pairing, match_names
 from fastps.io.captures.shots import Shots
@@ -48,17 +48,18 @@ def find_lights(shots: Shots, options: CaptureOptions) -> FoundLights:
         notes.append(f"{rows.source} names other images; its {rows.names[row]} is taken as {frame.name}")
     if rig_folder and rig_folder[0] not in shots.folders:
         notes.append(f"using the lights in {rows.source}")
-    if rig_folder and not rows.near and (positions := _unused_positions(rows, rig_folder[0])):
+    if not (rows.near or options.slants) and (positions := _unused_positions(rows, rig_folder)):
         notes.append(f"the lights count as distant; for near ones, give {positions.name} with --positions")
     read = [*([] if options.slants else candidates), intensities, listing]
     return FoundLights(rows, pairing, intensities, [Path(each.source) for each in read if each], notes)
 
 
-def _unused_positions(rows: LightRows, folder: Folder) -> Path | None:
+def _unused_positions(rows: LightRows, folders: list[Folder]) -> Path | None:
     """A file of positions beside the directions, or their own if it is a table of lengths on a bench."""
     file = Path(rows.source)
-    long = file.suffix.lower() != ".lp" and all(math.hypot(*row) > 10 for row in rows.vectors)
-    return next(iter(folder.position_files), file if long else None)
+    # In millimetres or in metres; directions have about unit length, or small whole numbers.
+    lengths = file.suffix.lower() != ".lp" and not any(0.9 < math.hypot(*row) <= 10 for row in rows.vectors)
+    return next((each for folder in folders for each in folder.position_files), file if lengths else None)
 
 
 def _refuse_another_rig(rows: LightRows, pairing: Pairing, shots: Shots) -> None:
@@ -153,8 +154,15 @@ def _intensities(
     if not files:
         return None
     names = [frame.name for frame in pairing.frames.values()]
-    intensities = read_intensity_rows(files[0], len(names))
+    every = names + pairing.left_out
+    intensities = read_intensity_rows(files[0], len(names), len(every))
     listed = intensities.names
+    if len(intensities.vectors) > len(names):  # the whole rig's, though some frames have no light
+        listed = listed or (listing and listing.names) or [every[index] for index in shooting_order(every)]
+        order = match_names(every, listed) if intensities.names or listing or in_sequence(every) else None
+        if order is None:
+            raise InputError(f"{files[0]}: does not tell which row is for {some(pairing.left_out)}")
+        return intensities.select(order[: len(names)])
     if not listed and not options.intensities:
         # A folder's own file follows the folder's own order, whatever order another light file has.
         if listing:

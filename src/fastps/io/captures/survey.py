@@ -106,13 +106,15 @@ def survey_capture(path: str | Path, options: CaptureOptions | None = None) -> C
         raise InputError(f"{path}: {len(chosen)} frames are left, and a normal needs at least 3")
     kept, frames = [paired[index][0] for index in chosen], tuple(paired[index][1] for index in chosen)
 
-    companions = Companions(shots, [frame.path for _, frame in paired])
+    used = [frame.path for _, frame in paired]
+    companions = Companions(shots, used)
     mask = Path(options.mask) if options.mask else companions.mask()
     dark = Path(options.dark) if options.dark else companions.dark()
-    white = _white_frames(Path(options.white), rows, kept) if options.white else ()
+    white = _white_frames(Path(options.white), rows, kept, used) if options.white else ()
 
     notes = list(lights.notes)
-    if unlit := [name for name in lights.pairing.left_out if not (dark and name == dark.name)]:
+    references = {dark and dark.name, *(shot.name for shot in white if shot.path.parent == used[0].parent)}
+    if unlit := [name for name in lights.pairing.left_out if name not in references]:
         notes.append(f"left out {some(unlit)}: no light in {rows.source}")
     if options.skip is not None and len(kept) < len(paired):
         skipped = [paired[index][1].name for index in sorted(set(range(len(paired))).difference(chosen))]
@@ -146,8 +148,9 @@ def survey_capture(path: str | Path, options: CaptureOptions | None = None) -> C
     )
 
 
-def _white_frames(path: Path, rows: LightRows, kept: list[int]) -> tuple[Frame, ...]:
-    frames = locate_shots(path).pair(rows).frames
+def _white_frames(path: Path, rows: LightRows, kept: list[int], used: list[Path]) -> tuple[Frame, ...]:
+    """The card's shots may lie among the capture's own, which are `used`."""
+    frames = locate_shots(path, but=used).pair(rows).frames
     for row in kept:
         if row not in frames:
             raise InputError(f"{path}: has no shot for {rows.source}, {rows.places[row]}")

@@ -105,18 +105,18 @@ def angle_rows(slants: Sequence[float], tilts: Sequence[float]) -> LightRows:
     return LightRows(source, _from_angles(angles, source, places), places)
 
 
-def read_intensity_rows(path: Path, count: int) -> LightRows:
-    """One number, or r, g, b, for each of `count` lights, as the rows' `vectors`."""
+def read_intensity_rows(path: Path, *counts: int) -> LightRows:
+    """One number, or r, g, b, for each light, as the rows' `vectors`. Their number is one of `counts`."""
     table = read_table(path)
-    if len(table.cells) != count:
+    if len(table.cells) not in counts:
         table = _one_light_a_row(table, (1, 3))
-    if table.width == 1 and len(table.cells) == count + 1 and table.numbers()[0] == [count]:
+    if table.width == 1 and (rest := len(table.cells) - 1) in counts and table.numbers()[0] == [rest]:
         table = replace(table, cells=table.cells[1:], places=table.places[1:])
     values = table.counted().numbers(table.columns("rgb") or table.columns(["intensity"]))
     if len(values[0]) in (2, 4) and _is_index([row[0] for row in values]):
         values = [row[1:] for row in values]
-    if len(values) != count:
-        raise InputError(f"{path}: has {len(values)} intensities, but there are {count} lights")
+    if len(values) not in counts:
+        raise InputError(f"{path}: has {len(values)} intensities, but there are {counts[0]} lights")
     return LightRows(str(path), values, table.places, table.names)
 
 

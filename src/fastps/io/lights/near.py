@@ -10,6 +10,8 @@ from fastps.errors import InputError
 from fastps.io.lights.checks import as_rows, chosen_lights, unit_lights
 from fastps.io.quantities import check_pixel_size
 
+_MAX_SPAN = 10  # in distances of the farthest light, which then only grazes the view's edge
+
 
 @dataclass(frozen=True, eq=False, init=False)
 class NearLights:
@@ -66,6 +68,15 @@ class NearLights:
     def directions(self) -> np.ndarray:
         """(K, 3) unit vectors from the centre of the surface to each light."""
         return self.positions / np.linalg.norm(self.positions, axis=1, keepdims=True)
+
+    def check_size(self, height: int, width: int) -> None:
+        """Raise InputError if images of this size would dwarf the rig, as when its units are mixed."""
+        span, reach = max(height, width) * self.pixel_size, np.linalg.norm(self.positions, axis=1).max()
+        if span > _MAX_SPAN * reach:
+            raise InputError(
+                f"pixel size: {self.pixel_size:g} makes the view {span:g} across, but the lights are within "
+                f"{reach:g} of its centre; give it in the unit of their positions"
+            )
 
     def select(self, indices: Sequence[int] | np.ndarray | slice) -> "NearLights":
         """The rig of some of these lights."""
