@@ -45,6 +45,11 @@ def test_the_kernel_renders_what_pytorch_does(instruction_set, monkeypatch, chan
     np.testing.assert_allclose(found, fastps.relight(normals, albedo, **lights), atol=1e-6 * found.max())
 
 
+def test_an_encoded_normal_map_is_refused():
+    with pytest.raises(fastps.InputError, match="decode a uint8 map"):
+        fastps.relight((NORMALS * 127 + 128).astype(np.uint8), ALBEDO, direction=(0, 0, 1))
+
+
 def test_tensors_give_a_tensor():
     result = fastps.relight(torch.from_numpy(NORMALS), torch.ones(1, 5), direction=torch.tensor([1, 0, 0]))
     assert result[0, :, 0].tolist() == [0, 1, 0, 0, 0]

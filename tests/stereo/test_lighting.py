@@ -94,6 +94,13 @@ def test_tiny_and_black_captures_may_be_flat_under_near_lights(size, value):
     np.testing.assert_allclose(result.normals[..., 2], 1, atol=1e-3)
 
 
+def test_a_pixel_size_in_another_unit_is_refused():
+    scene = render_card(4, distance=2)
+    lights = fastps.NearLights(scene.lights.positions, 1000 * scene.lights.pixel_size)
+    with pytest.raises(fastps.InputError, match="in the unit of their positions"):
+        fastps.reconstruct(scene.images, lights, method="lstsq")
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

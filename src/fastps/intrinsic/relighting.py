@@ -56,6 +56,9 @@ def relight(
         raise InputError(
             f"normals: expected the shape {(*colours.size, 3)}, as albedo's, not {tuple(given.shape)}"
         )
+    surface = share(given)
+    if not surface.is_floating_point() and (surface := surface.float()).max() > 1:
+        raise InputError(f"normals: expected unit vectors; decode a {given.dtype} map as 2 * v / maximum - 1")
 
     light, toward = (torch.zeros(size, dtype=torch.float32, device=device) for size in ((3, 9), 3))
     if sh is not None:
@@ -68,7 +71,7 @@ def relight(
             raise InputError("direction: the vector is zero")
         toward.copy_(vector / vector.norm())
     render = _render if device.type == "cpu" else reference
-    return like(normals, render(share(given), colours.crop(slice(None)), light, toward, ambient))
+    return like(normals, render(surface, colours.crop(slice(None)), light, toward, ambient))
 
 
 def reference(normals: Tensor, albedo: Frames, light: Tensor, toward: Tensor, ambient: float) -> Tensor:
@@ -81,10 +84,9 @@ def reference(normals: Tensor, albedo: Frames, light: Tensor, toward: Tensor, am
 
 def _render(normals: Tensor, albedo: Frames, light: Tensor, toward: Tensor, ambient: float) -> Tensor:
     image = empty(light, normals.shape)
-    surface = normals if normals.is_floating_point() else normals.float()
     weighted = light * light.new_tensor(term_weights(LAMBERT))
     kernels.relight(
-        image, surface[None], albedo.stored, albedo.scale, albedo.table, weighted, toward, ambient
+        image, normals[None], albedo.stored, albedo.scale, albedo.table, weighted, toward, ambient
     )
     return image
 

@@ -48,6 +48,8 @@ def prepare(
     images = as_images(capture.stored_images if capture else images, len(rig))
     colour = images if images.ndim == 4 else images[..., None]
     size, channels = (colour.shape[1], colour.shape[2]), colour.shape[3]
+    if rig.near is not None:
+        rig.near.check_size(*size)
     if capture and intensities is None:
         intensities = as_intensities(capture.stored_intensities, len(rig))
     if intensities is not None and channels == 1:

@@ -72,7 +72,7 @@ def _is_lit(grey: np.ndarray) -> np.ndarray:
 
 def _is_ground(grey: np.ndarray) -> bool:
     """Whether the samples could all be a black ground's: faint, and often clipped at zero."""
-    return np.count_nonzero(grey) < 0.8 * grey.size and grey.max() < _FAINT
+    return bool(np.count_nonzero(grey) < 0.8 * grey.size and grey.max() < _FAINT)
 
 
 def _black_level(grey: np.ndarray) -> float:
