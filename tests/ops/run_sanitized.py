@@ -54,7 +54,7 @@ def run_sliding_window(instruction_set, dtype, layout, size, tile, overlap, batc
 
 
 @settings(generated, max_examples=25)
-@given(**conditions, method=st.sampled_from(["refine", "robust", "lstsq"]), is_near=st.booleans())
+@given(**conditions, method=st.sampled_from(["refine", "mosaic", "robust", "lstsq"]), is_near=st.booleans())
 def run_stereo(instruction_set, dtype, layout, size, method, is_near):
     kernels.use_instruction_set(instruction_set)
     count, height, width = 3 * size[0], *size[1:]
@@ -68,6 +68,15 @@ def run_stereo(instruction_set, dtype, layout, size, method, is_near):
     fastps.height_map(result.normals)
 
 
+@settings(generated, max_examples=8)
+@given(**conditions)
+def run_photo(instruction_set, dtype, layout, size):
+    kernels.use_instruction_set(instruction_set)
+    photo = layout(torch.rand(1, 3, *size[1:]).to(dtype))[0].movedim(0, -1)
+    parts = fastps.decompose(photo, torch.ones(size[1:]).triu() if size[0] > 1 else None)
+    fastps.relight(parts.normals, photo, sh=parts.global_sh)
+
+
 def overrun():
     """A deliberate fault, to show that the sanitizer is watching: the tiles lie beyond their storage."""
     tiles = torch.zeros(1, 1, 1, 8, 8)
@@ -79,5 +88,6 @@ for case in all_cases():
     run_case(case)
 run_sliding_window()
 run_stereo()
+run_photo()
 print("clean", flush=True)
 overrun()
