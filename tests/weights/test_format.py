@@ -42,4 +42,5 @@ def test_a_truncated_file_is_refused(tmp_path):
 @pytest.mark.parametrize("network", ["mosaic", "refine", "glosh"])
 def test_shipped_weights_say_how_they_were_made(network):
     _, record = load_weights(shipped_weights(network), network)
-    assert record.commands[-1].startswith(f"fastps train {network}")
+    commands = [line for line in record.commands if not line.startswith("#")]
+    assert commands[-1].startswith(f"fastps train {network}")

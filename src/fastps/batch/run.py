@@ -91,7 +91,8 @@ def _run(
     finally:
         engine.close()
         while late := engine.take(0):
-            summary.add(late)
+            if not late.error:  # the stop may be the cause, as when Python's exit shuts thread pools down
+                summary.add(late)
         summary.save()
 
 
