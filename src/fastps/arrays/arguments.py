@@ -71,3 +71,8 @@ def as_mask(value: Any, size: tuple[int, int]) -> Tensor:
     if not inside.any():
         raise InputError("mask: the mask is empty")
     return torch.as_tensor(inside.any(2) if inside.ndim == 3 else inside).contiguous()
+
+
+def like(given: Any, result: Tensor) -> Any:
+    """A result of the kind that the user passed: a tensor on their device, or else an array."""
+    return result.to(given.device) if isinstance(given, Tensor) else result.numpy(force=True)

@@ -13,7 +13,7 @@ from fastps.errors import InputError
 from fastps.io.captures.discovery import find_captures
 from fastps.io.captures.options import CaptureOptions
 from fastps.io.captures.survey import CaptureFiles, survey_capture
-from fastps.stereo.methods import DEFAULT_METHOD, LEARNED, METHODS
+from fastps.stereo.methods import DEFAULT_METHOD, LEARNED, check_method
 from fastps.stereo.outputs.options import OutputOptions
 
 if TYPE_CHECKING:
@@ -40,10 +40,7 @@ class Reconstruct:
     noun = "capture"
 
     def __post_init__(self) -> None:
-        if self.method not in METHODS:
-            raise InputError(f"method: {self.method!r} is not one of {', '.join(METHODS)}")
-        if self.weights and self.method not in LEARNED:
-            raise InputError(f"{self.weights}: the method {self.method} takes no weights")
+        check_method(self.method, self.weights or None)
         if self.writing.files == ("uncertainty.tif",) and self.method != "refine":
             raise InputError(f"outputs: the method {self.method} estimates no uncertainty")
         absolute: dict[str, Any] = {name: existing(path) for name, path in self.reading.paths.items()}

@@ -47,11 +47,6 @@ def channels_last(maps: Tensor) -> Tensor:
     return empty(source, source.shape).copy_(source)
 
 
-def like(given: Any, result: Tensor) -> Any:
-    """A result of the kind that the user passed: a tensor on their device, or else an array."""
-    return result.to(given.device) if isinstance(given, Tensor) else result.cpu().numpy()
-
-
 def present(normals: Tensor) -> Tensor:
     """(H, W): one where the (1, 3, H, W) normals are not zero, else zero."""
     x, y, z = normals[0]

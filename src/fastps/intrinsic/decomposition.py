@@ -9,8 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fastps.arrays.arguments import like
 from fastps.intrinsic.analysis import Analysis, sh_shading_of
-from fastps.intrinsic.arrays import channels_last, like, planar
+from fastps.intrinsic.arrays import channels_last, planar
 from fastps.intrinsic.upsampling import strips
 from fastps.ops.memory import empty
 

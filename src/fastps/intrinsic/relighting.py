@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fastps.arrays.arguments import as_array, as_numbers
+from fastps.arrays.arguments import as_array, as_numbers, like
 from fastps.arrays.frames import Frames, share
 from fastps.devices import choose_device
 from fastps.errors import InputError
-from fastps.intrinsic.arrays import as_frame, as_linear, channels_last, like, planar, present
+from fastps.intrinsic.arrays import as_frame, as_linear, channels_last, planar, present
 from fastps.ops.memory import empty
 from fastps.ops.native import kernels
 from fastps.ops.sh import LAMBERT, project_environment, sh_shade

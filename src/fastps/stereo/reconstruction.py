@@ -14,7 +14,7 @@ from fastps.devices import choose_device
 from fastps.errors import InputError
 from fastps.io.captures.capture import Capture
 from fastps.stereo.bands import Progress, Surface, solve_bands
-from fastps.stereo.methods import DEFAULT_METHOD, LEARNED, METHODS
+from fastps.stereo.methods import DEFAULT_METHOD, LEARNED, check_method
 from fastps.stereo.preparation import Job, as_intensities, prepare
 from fastps.stereo.rig import as_rig
 from fastps.stereo.screening.suspects import SuspectFrame
@@ -66,8 +66,7 @@ class Reconstructor:
         flat: bool = False,
         screen: bool = True,
     ) -> None:
-        if method not in METHODS:
-            raise InputError(f"method: {method!r} is not one of {', '.join(METHODS)}")
+        check_method(method, weights)
         self.method, self.flat, self.screen = method, flat, screen
         self._rig = as_rig(lights)
         self.lights = self._rig.directions
@@ -78,8 +77,6 @@ class Reconstructor:
 
             self.device: torch.device | None = choose_device(device, lights)
             self._solver = learned.LearnedSolver(method, Path(weights) if weights else None, self.device)
-        elif weights is not None:
-            raise InputError(f"{weights}: the method {method} takes no weights")
         else:
             # Sending images to a GPU takes longer than solving them where they are.
             self.device = None if device is None else choose_device(device)

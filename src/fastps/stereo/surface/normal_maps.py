@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fastps.arrays.arguments import as_array, as_mask
+from fastps.arrays.arguments import as_array, as_mask, like
 from fastps.arrays.frames import share
 from fastps.errors import InputError
 
@@ -58,4 +58,4 @@ class NormalMap:
 
     def like_given(self, result: Tensor) -> Any:
         """A tensor on the normals' device if they were a tensor, and otherwise an array."""
-        return result.to(self._given.device) if isinstance(self._given, Tensor) else result.numpy(force=True)
+        return like(self._given, result)
